@@ -1,0 +1,35 @@
+"""The errors that fedauth raises. Each says what was wrong, where, and what to do."""
+
+
+class FedauthError(Exception):
+    """The root of every error that fedauth raises on purpose."""
+
+    exit_status = 2
+
+
+class InputError(FedauthError):
+    """A setting, file or argument cannot be used."""
+
+
+class StorageError(FedauthError):
+    """A file could not be written, or another process holds it."""
+
+
+class SignatureError(FedauthError):
+    """A signature or key does not prove what it claims."""
+
+
+class LedgerError(FedauthError):
+    """The chain could not be reached, or the contract refused a call."""
+
+
+class AuditError(FedauthError):
+    """A run's files or chain contradict each other."""
+
+    exit_status = 1
+
+
+class NotEnoughEvidenceError(FedauthError):
+    """A recording holds too little usable signal for any decision."""
+
+    exit_status = 3

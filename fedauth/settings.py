@@ -1,0 +1,97 @@
+"""The base of every settings class, and the ways to fill one."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from fedauth.errors import InputError
+
+
+class Settings(BaseModel):
+    """Frozen, typed settings that refuse unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Build settings from nested or dotted keys, naming the first fault in one line."""
+        try:
+            return cls.model_validate(_nest(flatten(values)))
+        except ValidationError as error:
+            fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(key, cls.names(), n=1, cutoff=0.5)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise InputError(f"unknown setting {key!r}{hint}")
+        if fault["type"] == "missing":
+            raise InputError(f"the setting {key} is required")
+        reason = fault["msg"].removeprefix("Value error, ")
+        if not key or isinstance(fault["input"], dict):
+            raise InputError(reason)
+        raise InputError(f"{key} = {fault['input']!r}: {reason[0].lower()}{reason[1:]}")
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """Return the dotted key of every setting."""
+        names = []
+        for name, field in cls.model_fields.items():
+            group = field.annotation
+            if isinstance(group, type) and issubclass(group, Settings):
+                names += [f"{name}.{inner}" for inner in group.names()]
+            else:
+                names.append(name)
+        return names
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        """Return a checked copy with some dotted keys changed."""
+        return self.parse(flatten(self.model_dump()) | flatten(changes))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a settings file."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from error
+
+
+def read_assignment(text: str) -> tuple[str, Any]:
+    """Split `KEY=VALUE`. The value is TOML, or else plain text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {text!r}: write KEY=VALUE, such as training.batch_size=64")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn `{"a": {"b": 1}}` into `{"a.b": 1}`."""
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in sorted(flat.items()):
+        *groups, name = key.split(".")
+        table = nested
+        for group in groups:
+            table = table.setdefault(group, {})
+            if not isinstance(table, dict):
+                raise InputError(f"{key}: {group} is given both as a value and as a table")
+        table[name] = value
+    return nested

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: de-noising, resampling, windows and VMD."""
