@@ -1,0 +1,81 @@
+"""The path that every reader shares: from sensors' own readings to 50 Hz signals."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from fedauth.arrays import Floats
+from fedauth.signals.channels import RATE
+from fedauth.signals.denoise import impossible_values, limit_jumps, zero_values
+from fedauth.signals.gravity import estimate_gravity
+from fedauth.signals.resample import Track, resample, ticks, unbroken_spans
+
+
+class Sensor(StrEnum):
+    TOTAL = "accelerometer"  # with gravity
+    LINEAR = "linear acceleration"
+    ROTATION = "gyroscope"
+    GRAVITY = "gravity"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Signal between two gaps."""
+
+    start: float
+    """The time of its first sample, in seconds on the sensors' clock."""
+    signal: Floats
+    """(samples, 9) float32 at 50 Hz."""
+
+
+def evenly_timed(readings: Mapping[Sensor, Floats]) -> dict[Sensor, Track]:
+    """Give a clock to readings that were taken together at 50 Hz."""
+    return {
+        sensor: Track(np.arange(len(values)) / RATE, values) for sensor, values in readings.items()
+    }
+
+
+def combine(
+    tracks: Mapping[Sensor, Track], *, origin: float = 0, shortest: int = 2
+) -> tuple[list[Stretch], Counter[str]]:
+    """Return the stretches that all sensors cover, and counts of the samples that were repaired.
+
+    The tracks are in SI units: the gyroscope, and either the accelerometer or any two of it,
+    linear acceleration and gravity. Samples fall on a 50 Hz clock that ticks at `origin`.
+    Stretches of fewer than `shortest` samples are left out.
+    """
+    repairs: Counter[str] = Counter()
+    repaired = {sensor: _repair(track, repairs) for sensor, track in tracks.items()}
+    stretches = []
+    for start, end in unbroken_spans(list(repaired.values())):
+        times = ticks(start, end, RATE, origin=origin)
+        if len(times) >= shortest:
+            even = {sensor: resample(track, times, RATE) for sensor, track in repaired.items()}
+            stretches.append(Stretch(float(times[0]), _channels(even)))
+    return stretches, +repairs
+
+
+def _repair(track: Track, repairs: Counter[str]) -> Track:
+    """Take out faulty samples. Resampling bridges a few, and many in a row become a gap."""
+    values, jumps = limit_jumps(track.values)
+    zero, impossible = zero_values(values), impossible_values(values)
+    repairs.update(jump=jumps, zero=int(zero.sum()), impossible=int(impossible.sum()))
+    faulty = zero | impossible
+    if faulty.any():
+        return Track(track.times[~faulty], values[~faulty])
+    return Track(track.times, values)
+
+
+def _channels(even: Mapping[Sensor, Floats]) -> Floats:
+    rotation = even[Sensor.ROTATION]
+    if Sensor.GRAVITY in even:
+        gravity = even[Sensor.GRAVITY]
+    elif Sensor.LINEAR in even:
+        gravity = even[Sensor.TOTAL] - even[Sensor.LINEAR]
+    else:
+        gravity = estimate_gravity(even[Sensor.TOTAL], rotation)
+    linear = even[Sensor.LINEAR] if Sensor.LINEAR in even else even[Sensor.TOTAL] - gravity
+    return np.hstack([linear, rotation, gravity], dtype=np.float32)

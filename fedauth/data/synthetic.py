@@ -1,0 +1,103 @@
+"""A seeded population of made-up people, of any size. Nobody depends on who else is in it."""
+
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from fedauth.arrays import Floats
+from fedauth.data.gait import Gait, lie_on_table, perform
+from fedauth.data.recording import DataSet, Recording
+from fedauth.data.sensors import Sensor, combine, evenly_timed
+from fedauth.errors import InputError
+from fedauth.seeds import generator
+from fedauth.signals.channels import ACCELERATION, GRAVITY, RATE, ROTATION
+
+VERSION = 1
+"""Part of the fingerprint: raise it with any change to the signals."""
+
+
+@dataclass(frozen=True)
+class _Activity:
+    name: str
+    seconds: tuple[float, ...]  # in each visit
+    cadence: float = 1
+    vigour: float = 1
+    moving: bool = True
+
+
+_ACTIVITIES = (
+    _Activity("walk", (42, 27)),
+    _Activity("upstairs", (18, 12), cadence=0.88, vigour=0.85),
+    _Activity("downstairs", (18, 12), cadence=1.05, vigour=1.2),
+    _Activity("hurry", (12, 9), cadence=1.25, vigour=1.5),
+    _Activity("stand", (12, 9), cadence=0.3, vigour=0.03, moving=False),
+)
+_VISITS = 2
+
+# How far gaits lie apart. These set the difficulty.
+_BETWEEN_ACTIVITIES = {"shape": 0.6, "pace": 0.0, "carry": 0.05}
+_BETWEEN_PEOPLE = {"shape": 0.45, "pace": 0.06, "carry": 0.2}
+_PERSONAL_TO_ACTIVITY = {"shape": 0.3, "pace": 0.03, "carry": 0.02}
+_BETWEEN_DAYS = {"shape": 0.2, "pace": 0.025, "carry": 0.08}
+
+_FAULT_CHANCE = 0.08  # of each kind, in each recording
+_TABLE_CHANCE = 0.3  # in each visit
+
+
+def population(people: int, seed: int) -> DataSet:
+    """Return `people` synthetic people, each of whom is generated when asked for."""
+    if people < 1:
+        raise InputError(f"a synthetic population needs at least one person, not {people}")
+    return DataSet(
+        name="synthetic",
+        people=tuple(f"{index:05}" for index in range(people)),
+        recordings=lambda person: _recordings(person, seed),
+        fingerprint=f"synthetic-{VERSION}-{people}-{seed}",
+        synthetic=True,
+    )
+
+
+def _recordings(person: str, seed: int) -> list[Recording]:
+    recordings = []
+    for visit in range(_VISITS):
+        random = generator(seed, "synthetic", "motion", person, visit)
+        for activity in _ACTIVITIES:
+            signal = perform(_gait(seed, person, visit, activity), activity.seconds[visit], random)
+            _add_faults(signal, random)
+            recordings += [Recording(part, visit, activity.moving) for part in _read(signal)]
+        if random.random() < _TABLE_CHANCE:
+            recordings.append(Recording(lie_on_table(6, random), visit, moving=False))
+    return recordings
+
+
+def _gait(seed: int, person: str, visit: int, activity: _Activity) -> Gait:
+    """Stack up the variations. One whose purpose names no activity is the same in all of them."""
+    gait = Gait.typical(generator(0, "synthetic", "typical"))
+    gait = gait.varied(generator(0, "synthetic", activity.name), **_BETWEEN_ACTIVITIES)
+    gait = gait.varied(generator(seed, "synthetic", person), **_BETWEEN_PEOPLE)
+    gait = gait.varied(generator(seed, "synthetic", person, activity.name), **_PERSONAL_TO_ACTIVITY)
+    gait = gait.varied(generator(seed, "synthetic", person, visit), **_BETWEEN_DAYS)
+    return gait.paced(activity.cadence, activity.vigour)
+
+
+def _add_faults(signal: Floats, random: Generator) -> None:
+    zeros, stuck, jump = random.random(3) < _FAULT_CHANCE
+    zeros_at, stuck_at, jump_at = random.integers(1, len(signal) - 1, 3)
+    if zeros:
+        signal[zeros_at : zeros_at + random.integers(1, 6), ACCELERATION] = 0
+    if stuck:
+        channel = random.integers(ROTATION.stop)
+        signal[stuck_at : stuck_at + 4 * RATE, channel] = signal[stuck_at, channel]
+    if jump:
+        signal[jump_at, random.integers(ACCELERATION.stop)] = 10 ** random.uniform(2.5, 6)
+
+
+def _read(signal: Floats) -> list[Floats]:
+    """Send a faulty signal down the path that real readings take."""
+    readings = {
+        Sensor.LINEAR: signal[:, ACCELERATION],
+        Sensor.ROTATION: signal[:, ROTATION],
+        Sensor.GRAVITY: signal[:, GRAVITY],
+    }
+    stretches, _ = combine(evenly_timed(readings))
+    return [stretch.signal for stretch in stretches]

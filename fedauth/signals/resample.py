@@ -1,0 +1,87 @@
+"""From sensors with uneven clocks of their own to one even clock, for any rate and channels."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+from scipy.ndimage import convolve1d
+
+from fedauth.arrays import Floats
+
+LONGEST_STEP = 0.25
+"""Seconds between two samples beyond which nothing is interpolated: that is a gap."""
+
+_SAME_TIME = 1e-6  # s
+_FILTER_REACH = 10  # output samples either side
+_MOST_OVERSAMPLING = 40
+
+
+@dataclass(frozen=True)
+class Track:
+    """One sensor's readings."""
+
+    times: Floats
+    """(samples,) float64 seconds, strictly increasing."""
+    values: Floats
+    """(samples, channels), all finite."""
+
+    @property
+    def rate(self) -> float:
+        """Samples a second, leaving out pauses; 0 where there are too few samples to tell."""
+        steps = np.diff(self.times)
+        if not len(steps):
+            return 0.0
+        # The mean, as the median would count only the bursts of a clock that ticks in bursts.
+        return float(1 / steps[steps <= max(LONGEST_STEP, 2 * np.median(steps))].mean())
+
+    def around(self, start: float, end: float) -> "Track":
+        """The fewest samples that reach from `start` to `end`."""
+        first = max(int(np.searchsorted(self.times, start + _SAME_TIME, side="right")) - 1, 0)
+        stop = int(np.searchsorted(self.times, end - _SAME_TIME)) + 1
+        return Track(self.times[first:stop], self.values[first:stop])
+
+
+def unbroken_spans(tracks: Sequence[Track]) -> Iterator[tuple[float, float]]:
+    """Yield the start and end of each period in which every track runs without a gap."""
+    starts, ends = [], []
+    for track in tracks:
+        starts.append(track.times[np.diff(track.times, prepend=-np.inf) > LONGEST_STEP])
+        ends.append(track.times[np.diff(track.times, append=np.inf) > LONGEST_STEP])
+    edges = np.concatenate(starts + ends)
+    order = np.argsort(edges, kind="stable")
+    running = np.cumsum(np.where(order < len(edges) // 2, 1, -1))
+    for edge in np.flatnonzero(running == len(tracks)):
+        yield float(edges[order[edge]]), float(edges[order[edge + 1]])
+
+
+def ticks(start: float, end: float, rate: float, *, origin: float) -> Floats:
+    """The times from `start` to `end` at which a clock that ticked at `origin` ticks."""
+    first = math.ceil((start - _SAME_TIME - origin) * rate)
+    last = math.floor((end + _SAME_TIME - origin) * rate)
+    return origin + np.arange(first, last + 1) / rate
+
+
+def resample(track: Track, times: Floats, rate: float) -> Floats:
+    """Return the track's values at `times`: two or more `ticks` at `rate` in one unbroken span.
+
+    A track that is faster than `rate` is first filtered, so that nothing above half of `rate`
+    folds down. Interpolation is a monotone cubic, which cannot overshoot however uneven the clock.
+    """
+    track = track.around(times[0], times[-1])
+    if len(track.times) == len(times) and np.abs(track.times - times).max() <= _SAME_TIME:
+        return track.values
+    curve = PchipInterpolator(track.times, track.values)
+    factor = min(math.ceil(track.rate / rate - 0.1), _MOST_OVERSAMPLING)
+    if factor <= 1:
+        return np.asarray(curve(times))
+    fine = curve(np.linspace(times[0], times[-1], (len(times) - 1) * factor + 1))
+    return np.asarray(convolve1d(fine, _low_pass(factor), axis=0, mode="nearest")[::factor])
+
+
+def _low_pass(factor: int) -> Floats:
+    """A windowed sinc that passes half of the amplitude at 0.45 of the output rate."""
+    offsets = np.arange(-_FILTER_REACH * factor, _FILTER_REACH * factor + 1) / factor
+    taps = np.sinc(0.9 * offsets) * np.kaiser(len(offsets), 5)
+    return np.asarray(taps / taps.sum())
