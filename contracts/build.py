@@ -1,0 +1,40 @@
+"""Compile the contract into the package, or with --check, fail if the package's copy is stale."""
+
+import argparse
+import json
+import sys
+import tomllib
+from pathlib import Path
+
+import solcx
+
+HERE = Path(__file__).resolve().parent
+ARTIFACT = HERE.parent / "fedauth" / "ledger" / "artifact.json"
+
+
+def compile_artifact() -> str:
+    foundry = tomllib.loads((HERE / "foundry.toml").read_text())["profile"]["default"]
+    sources = {f"src/{path.name}": {"content": path.read_text()} for path in HERE.glob("src/*.sol")}
+    settings = {
+        "evmVersion": foundry["evm_version"],
+        "viaIR": foundry["via_ir"],
+        "optimizer": {"enabled": True, "runs": foundry["optimizer_runs"]},
+        "metadata": {"appendCBOR": False},  # so that a comment does not change the bytecode
+        "outputSelection": {"src/Ledger.sol": {"Ledger": ["abi", "evm.bytecode.object"]}},
+    }
+    output = solcx.compile_standard(
+        {"language": "Solidity", "sources": sources, "settings": settings},
+        solc_binary=HERE / "solc",
+    )
+    contract = output["contracts"]["src/Ledger.sol"]["Ledger"]
+    abi = ",\n".join(json.dumps(element) for element in contract["abi"])
+    return f'{{"abi": [\n{abi}\n],\n"bytecode": "{contract["evm"]["bytecode"]["object"]}"}}\n'
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    if not parser.parse_args().check:
+        ARTIFACT.write_text(compile_artifact())
+    elif ARTIFACT.read_text() != compile_artifact():
+        sys.exit(f"{ARTIFACT.name} does not match the source; run python contracts/build.py")

@@ -1,0 +1,30 @@
+"""An Ethereum account and its private key."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from coincurve import PrivateKey, PublicKey
+from eth_hash.auto import keccak
+from eth_utils.address import to_checksum_address
+
+
+@dataclass(frozen=True)
+class Wallet:
+    """A secp256k1 key that signs for one account."""
+
+    secret: bytes = field(repr=False)
+
+    @cached_property
+    def account(self) -> str:
+        """The checksummed address."""
+        return account_of(PublicKey.from_secret(self.secret))
+
+    def sign(self, digest: bytes) -> bytes:
+        """Return `r ‖ s ‖ v` as Ethereum writes it: deterministic, low `s`, `v` 27 or 28."""
+        signature = PrivateKey(self.secret).sign_recoverable(digest, hasher=None)
+        return signature[:64] + bytes([27 + signature[64]])
+
+
+def account_of(public_key: PublicKey) -> str:
+    """Return the checksummed address of a public key."""
+    return to_checksum_address(keccak(public_key.format(compressed=False)[1:])[12:])

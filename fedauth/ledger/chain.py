@@ -1,0 +1,84 @@
+"""The little that a ledger needs of a chain, whether in this process or behind JSON-RPC."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from fedauth.errors import LedgerError
+from fedauth.identity import Wallet
+
+TRANSACTION_GAS_CAP = 2**24  # EIP-7825
+
+
+class RevertError(LedgerError):
+    """The EVM reverted. `data` is the contract's encoded reason."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__("the chain reverted the transaction")
+        self.data = data
+
+
+@dataclass(frozen=True)
+class Log:
+    block: int
+    transaction: bytes
+    topics: bytes  # 32 bytes each, joined
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Receipt:
+    block: int
+    gas_used: int
+    created: str | None  # the address of a new contract
+
+
+class Chain(ABC):
+    """A chain that mines signed transactions and serves their logs. Accounts are checksummed."""
+
+    chain_id: int
+    gas_limit: int
+    """The most gas that one transaction may use."""
+
+    @abstractmethod
+    def head(self) -> int:
+        """Return the number of the latest block."""
+
+    @abstractmethod
+    def ether(self, account: str) -> int:
+        """Return the wei that an account holds."""
+
+    @abstractmethod
+    def nonce(self, account: str) -> int:
+        """Return an account's next nonce."""
+
+    @abstractmethod
+    def wait_for(self, account: str) -> None:
+        """Wait until everything that an account has sent is mined."""
+
+    @abstractmethod
+    def call(self, to: str, data: bytes) -> bytes:
+        """Run a view function on the latest block."""
+
+    @abstractmethod
+    def transact(self, sender: Wallet, to: str | None, data: bytes, value: int = 0) -> Receipt:
+        """Sign and mine a transaction, or raise. With `to` None, create a contract."""
+
+    @abstractmethod
+    def logs(self, address: str, first: int, last: int) -> Iterator[Log]:
+        """Yield a contract's logs in order, from block `first` to block `last` inclusive."""
+
+    @abstractmethod
+    def creation_code(self, transaction: bytes) -> bytes:
+        """Return the code that a transaction deployed with, or nothing if it was a call."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of the file or the connection."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,156 @@
+"""eth-tester's chain, run in this process and saved block by block."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from eth.abc import SignedTransactionAPI
+from eth.chains.base import MiningChain
+from eth.db.atomic import AtomicDB
+from eth.vm.forks import CancunVM
+from eth_keys.datatypes import PrivateKey
+from eth_tester.backends.pyevm.main import get_default_genesis_params, setup_tester_chain
+from eth_typing import Address
+from eth_utils.address import to_checksum_address
+from eth_utils.exceptions import ValidationError
+
+from fedauth.errors import AuditError, LedgerError
+from fedauth.identity import Wallet
+from fedauth.ledger.chain import TRANSACTION_GAS_CAP, Chain, Log, Receipt, RevertError
+from fedauth.ledger.development import FAUCET, LOCAL_CHAIN_ID
+from fedauth.ledger.store import TABLES, Store
+from fedauth.ledger.terms import ETHER
+
+GAS_PRICE = 10**9
+
+
+class LocalChain(Chain):
+    """A real EVM that mines one block a transaction, in the file `path` or else in memory.
+
+    No clock or randomness enters a block, so the same transactions give the same chain. One that
+    fails leaves no trace. Several processes may share the file.
+    """
+
+    chain_id = LOCAL_CHAIN_ID
+    gas_limit = TRANSACTION_GAS_CAP
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._store = Store(path)
+        self._database = AtomicDB(self._store)
+        if not any(self._store.run("SELECT 1 FROM nodes LIMIT 1")):
+            with self._store.writing():
+                _chain_class().from_genesis(self._database, *_genesis())
+
+    def head(self) -> int:
+        [(block,)] = self._store.run("SELECT max(block) FROM transactions")
+        return block or 0
+
+    def ether(self, account: str) -> int:
+        return self._pending().get_vm().state.get_balance(_raw(account))
+
+    def nonce(self, account: str) -> int:
+        return self._pending().get_vm().state.get_nonce(_raw(account))
+
+    def wait_for(self, account: str) -> None:
+        """Nothing is ever pending here."""
+
+    def call(self, to: str, data: bytes) -> bytes:
+        vm, nobody = self._pending().get_vm(), Address(bytes(20))
+        code = vm.state.get_code(_raw(to))
+        computation = vm.execute_bytecode(
+            nobody, 0, self.gas_limit, _raw(to), nobody, 0, data, code
+        )
+        if computation.is_error:
+            raise RevertError(computation.output)
+        return computation.output
+
+    def transact(self, sender: Wallet, to: str | None, data: bytes, value: int = 0) -> Receipt:
+        with self._store.writing():
+            chain = self._pending()
+            vm = chain.get_vm()
+            unsigned = vm.create_unsigned_transaction(
+                nonce=vm.state.get_nonce(_raw(sender.account)),
+                gas_price=GAS_PRICE,
+                gas=self.gas_limit,
+                to=_raw(to or ""),
+                value=value,
+                data=data,
+            )
+            signed = unsigned.as_signed_transaction(PrivateKey(sender.secret), self.chain_id)
+            return self._mine(chain, signed)
+
+    def logs(self, address: str, first: int, last: int) -> Iterator[Log]:
+        query = (
+            "SELECT block, hash, topics, data FROM logs JOIN transactions USING (block) "
+            "WHERE address = ? AND block BETWEEN ? AND ? ORDER BY block, position"
+        )
+        return (Log(*row) for row in self._store.run(query, address.lower(), first, last))
+
+    def creation_code(self, transaction: bytes) -> bytes:
+        [(signed,)] = self._store.run("SELECT signed FROM transactions WHERE hash = ?", transaction)
+        decoded = CancunVM.get_transaction_builder().decode(signed)
+        return b"" if decoded.to else decoded.data
+
+    def verify(self) -> int:
+        """Run the saved transactions afresh, and raise unless they give exactly this file.
+
+        Return the number of blocks.
+        """
+        name = self._store.name
+        if list(self._store.run("PRAGMA integrity_check")) != [("ok",)]:
+            raise AuditError(f"{name}: the file is damaged")
+        with LocalChain() as replay:
+            for block, signed in self._store.run(
+                "SELECT block, signed FROM transactions ORDER BY 1"
+            ):
+                try:
+                    with replay._store.writing():
+                        transaction = CancunVM.get_transaction_builder().decode(signed)
+                        replay._mine(replay._pending(), transaction)
+                except Exception as error:  # py-evm's errors over altered bytes share no root
+                    raise AuditError(f"{name}: block {block} does not replay") from error
+            for table in TABLES:
+                if self._store.digest(table) != replay._store.digest(table):
+                    raise AuditError(f"{name}: its {table} differ from a replay of its blocks")
+            return replay.head()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _pending(self) -> MiningChain:
+        """Open the next block, on a head that another process may have moved."""
+        chain = _chain_class()(self._database)
+        chain.set_header_timestamp(chain.header.block_number)
+        return chain
+
+    def _mine(self, chain: MiningChain, transaction: SignedTransactionAPI) -> Receipt:
+        block = chain.header.block_number
+        try:
+            _, [receipt], [computation] = chain.mine_all([transaction])
+        except ValidationError as error:
+            raise LedgerError(f"the chain refused the transaction: {error}") from error
+        if computation.is_error:
+            raise RevertError(computation.output)
+        self._store.insert("transactions", block, transaction.hash, transaction.encode())
+        for position, log in enumerate(receipt.logs):
+            topics = b"".join(topic.to_bytes(32) for topic in log.topics)
+            self._store.insert("logs", block, position, f"0x{log.address.hex()}", topics, log.data)
+        message = computation.msg
+        created = to_checksum_address(message.storage_address) if message.is_create else None
+        return Receipt(block, receipt.gas_used, created)
+
+
+def _genesis() -> tuple[dict[str, Any], dict[Address, Any]]:
+    faucet = {"balance": 10**15 * ETHER, "nonce": 0, "code": b"", "storage": {}}
+    return get_default_genesis_params({"timestamp": 0}), {_raw(FAUCET.account): faucet}
+
+
+@cache
+def _chain_class() -> type[MiningChain]:
+    _, chain = setup_tester_chain(*_genesis(), vm_configuration=((0, CancunVM),))
+    return type(chain)
+
+
+def _raw(account: str) -> Address:
+    return Address(bytes.fromhex(account.removeprefix("0x")))
