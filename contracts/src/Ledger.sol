@@ -186,7 +186,9 @@ contract Ledger is ILedger, EIP712 {
         if (!key.active) revert KeyNotActive(account);
         if (key.lastRound == round) revert AlreadyRecorded(identity, round);
         bytes32 claim = keccak256(
-            abi.encode(CLAIM_TYPE, round, identity, account, parentHash, record.updateHash, record.time)
+            abi.encode(
+                CLAIM_TYPE, round, identity, account, parentHash, record.updateHash, record.time
+            )
         );
         _checkSignature(domain, claim, record.signature, account);
 
@@ -194,13 +196,16 @@ contract Ledger is ILedger, EIP712 {
         uint256 shares = valid ? 1 : 0;
         uint256 validWeight = key.validWeight * _retention / ONE + shares * ONE;
         uint256 totalWeight = key.totalWeight * _retention / ONE + ONE;
-        (key.lastRound, key.unpaidShares, key.validWeight, key.totalWeight) = (
+        (key.lastRound, key.unpaidShares, key.validWeight, key.totalWeight) =
+        (
             round,
-            (key.unpaidShares + shares).toUint16(),
+            SafeCast.toUint16(key.unpaidShares + shares),
             validWeight.toUint40(),
             totalWeight.toUint40()
         );
-        emit UpdateRecorded(round, identity, record, shares * _share, validWeight * ONE / totalWeight);
+        emit UpdateRecorded(
+            round, identity, record, shares * _share, validWeight * ONE / totalWeight
+        );
     }
 
     /// @dev An account serves once: a retired key never returns, so no enrolment can be replayed.
@@ -208,8 +213,9 @@ contract Ledger is ILedger, EIP712 {
         (bytes16 identity, address account) = (enrolment.identity, enrolment.account);
         if (identity == 0) revert ZeroIdentity();
         if (_keys[account].identity != 0) revert AccountTaken(account);
-        bytes32 consent =
-            keccak256(abi.encode(ENROLMENT_TYPE, identity, account, keccak256(enrolment.publicPart)));
+        bytes32 consent = keccak256(
+            abi.encode(ENROLMENT_TYPE, identity, account, keccak256(enrolment.publicPart))
+        );
         _checkSignature(_domainSeparatorV4(), consent, enrolment.signature, account);
         _keys[account] = key;
         _accounts[identity] = account;
@@ -229,6 +235,8 @@ contract Ledger is ILedger, EIP712 {
         address account
     ) private pure {
         bytes32 digest = MessageHashUtils.toTypedDataHash(domain, message);
-        if (ECDSA.recover(digest, signature.r, signature.vs) != account) revert WrongSigner(account);
+        if (ECDSA.recover(digest, signature.r, signature.vs) != account) {
+            revert WrongSigner(account);
+        }
     }
 }

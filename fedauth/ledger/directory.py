@@ -1,18 +1,19 @@
 """A directory's ledger: `ledger.json` says where the contract is, `chain.sqlite` may hold it."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Self
 
-import rlp
+import rlp  # type: ignore[import-untyped]
 from eth_hash.auto import keccak
 from eth_utils.address import to_checksum_address
 from pydantic import TypeAdapter, ValidationError
 
 from fedauth.errors import InputError
-from fedauth.identity import Wallet
+from fedauth.identity import Wallet, seeded_requester
 from fedauth.ledger.chain import Chain
 from fedauth.ledger.development import LOCAL_CHAIN_ID
 from fedauth.ledger.ledger import Ledger
@@ -23,6 +24,7 @@ from fedauth.storage import Format
 
 CHAIN_FILE = "chain.sqlite"
 LOCATION_FILE = "ledger.json"
+SETTINGS_FILE = "settings.json"
 _FORMAT = Format("ledger", 1)
 
 
@@ -63,7 +65,7 @@ class Location:
 
 
 def connect(directory: Path, rpc: str | None) -> Chain:
-    """Return the node at `rpc`, or else the directory's own chain, which this creates if need be."""
+    """Return the node at `rpc`, or else the directory's own chain, created if need be."""
     # Each client takes a good part of a second to import, and a process needs only one.
     if rpc:
         from fedauth.ledger.remote import RemoteChain
@@ -90,6 +92,16 @@ def open_ledger(
         )
     with connect(directory, None if local else rpc) as chain:
         yield location.open(chain, requester)
+
+
+def simulated_requester(directory: Path) -> Wallet:
+    """Return the requester's key of a simulation, which follows from the seed in its settings."""
+    try:
+        return seeded_requester(json.loads((directory / SETTINGS_FILE).read_bytes())["seed"])
+    except (OSError, KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{directory} holds no simulation's seed; name a key file with --key"
+        ) from None
 
 
 def establish(

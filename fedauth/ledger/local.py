@@ -8,9 +8,9 @@ from typing import Any
 from eth.abc import SignedTransactionAPI
 from eth.chains.base import MiningChain
 from eth.db.atomic import AtomicDB
-from eth.vm.forks import CancunVM
+from eth.vm.forks.cancun import CancunVM
 from eth_keys.datatypes import PrivateKey
-from eth_tester.backends.pyevm.main import get_default_genesis_params, setup_tester_chain
+from eth_tester.backends.pyevm import main as tester  # type: ignore[import-untyped]
 from eth_typing import Address
 from eth_utils.address import to_checksum_address
 from eth_utils.exceptions import ValidationError
@@ -143,12 +143,12 @@ class LocalChain(Chain):
 
 def _genesis() -> tuple[dict[str, Any], dict[Address, Any]]:
     faucet = {"balance": 10**15 * ETHER, "nonce": 0, "code": b"", "storage": {}}
-    return get_default_genesis_params({"timestamp": 0}), {_raw(FAUCET.account): faucet}
+    return tester.get_default_genesis_params({"timestamp": 0}), {_raw(FAUCET.account): faucet}
 
 
 @cache
 def _chain_class() -> type[MiningChain]:
-    _, chain = setup_tester_chain(*_genesis(), vm_configuration=((0, CancunVM),))
+    _, chain = tester.setup_tester_chain(*_genesis(), vm_configuration=((0, CancunVM),))
     return type(chain)
 
 

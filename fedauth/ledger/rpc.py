@@ -1,7 +1,7 @@
 """Requests to a JSON-RPC node. Its URL may hold a credential, so no error shows it."""
 
 import time
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import requests
@@ -58,7 +58,7 @@ class Node:
         try:
             reply: Any = self._provider.make_request(RPCEndpoint(method), list(parameters))
         except requests.HTTPError as error:
-            status = error.response.status_code
+            status = cast(requests.Response, error.response).status_code
             kind = NoReplyError if status == 429 or status >= 500 else RefusalError
             raise kind(f"the RPC node answered {method} with HTTP status {status}") from None
         except requests.RequestException as error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from eth.db.backends.base import BaseDB
 
-from fedauth.errors import InputError, StorageError
+from fedauth.errors import InputError, LedgerError, StorageError
 
 APPLICATION_ID = int.from_bytes(b"FEDA")
 VERSION = 1
@@ -19,6 +19,14 @@ TABLES = {
     "logs": "block INTEGER, position INTEGER, address TEXT, topics BLOB, data BLOB, "
     "PRIMARY KEY (block, position)",
 }
+# The failures that are the disk's or another process's, not the file's.
+_SURROUNDINGS = tuple(
+    f"SQLITE_{name}" for name in ("BUSY", "CANTOPEN", "FULL", "IOERR", "READONLY")
+)
+
+
+class DamagedChainError(LedgerError):
+    """A file is not what fedauth saved."""
 
 
 class Store(BaseDB):
@@ -27,7 +35,9 @@ class Store(BaseDB):
     def __init__(self, path: Path | None) -> None:
         self.name = str(path or "the in-memory chain")
         with self._reporting():
-            self._connection = sqlite3.connect(path or ":memory:", timeout=30, isolation_level=None)
+            self._connection = sqlite3.connect(
+                path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+            )
             try:
                 self._prepare()
             except BaseException:
@@ -88,7 +98,7 @@ class Store(BaseDB):
                 for table, columns in TABLES.items():
                     execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
         if execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
-            raise InputError(f"{self.name}: not a fedauth chain file")
+            raise DamagedChainError(f"{self.name}: damaged, or not a fedauth chain")
         if (version := execute("PRAGMA user_version").fetchone()[0]) != VERSION:
             raise InputError(
                 f"{self.name}: chain format {version}, but this fedauth reads format {VERSION}"
@@ -99,4 +109,6 @@ class Store(BaseDB):
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise StorageError(f"{self.name}: {error}") from error
+            if getattr(error, "sqlite_errorname", "").startswith(_SURROUNDINGS):
+                raise StorageError(f"cannot use {self.name}: {error}") from error
+            raise DamagedChainError(f"{self.name}: damaged, or not a fedauth chain") from error

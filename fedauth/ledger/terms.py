@@ -14,7 +14,7 @@ NEWCOMER_TRUST = 0.5  # of a device without a record: below a clean history, abo
 
 @dataclass(frozen=True)
 class Terms:
-    """A task's terms, in the contract's units: `round_reward` in wei, `forgetting` in millionths."""
+    """A task's terms as the contract has them: the reward in wei, forgetting in millionths."""
 
     centre_key: bytes
     task_hash: bytes
