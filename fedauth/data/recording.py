@@ -16,6 +16,8 @@ class Recording:
     """Which of the person's visits it comes from, counted in time order."""
     moving: bool | None = None
     """What the data set's own labels say, where it has any."""
+    start: float = 0.0
+    """Seconds from the beginning of the files it was read from to its first sample."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """The path that every reader shares: from sensors' own readings to 50 Hz signals."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 
 import numpy as np
 
 from fedauth.arrays import Floats
+from fedauth.data.recording import Recording
+from fedauth.errors import InputError
 from fedauth.signals.channels import RATE
 from fedauth.signals.denoise import impossible_values, limit_jumps, zero_values
 from fedauth.signals.gravity import estimate_gravity
@@ -21,14 +22,28 @@ class Sensor(StrEnum):
     GRAVITY = "gravity"
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """Signal between two gaps."""
+_ENOUGH = (
+    (Sensor.LINEAR, Sensor.GRAVITY),
+    (Sensor.TOTAL, Sensor.GRAVITY),
+    (Sensor.TOTAL, Sensor.LINEAR),
+    (Sensor.TOTAL,),
+)
 
-    start: float
-    """The time of its first sample, in seconds on the sensors' clock."""
-    signal: Floats
-    """(samples, 9) float32 at 50 Hz."""
+
+def best_sensors(available: Collection[Sensor], source: str, found: str) -> list[Sensor]:
+    """Choose the sensors that make up the nine channels, or say which one is missing."""
+    if Sensor.ROTATION not in available:
+        raise InputError(
+            f"{source}: no gyroscope readings ({found}); record the gyroscope too, or name its "
+            "columns with --set gyroscope_columns=X,Y,Z"
+        )
+    for sensors in _ENOUGH:
+        if all(sensor in available for sensor in sensors):
+            return [*sensors, Sensor.ROTATION]
+    raise InputError(
+        f"{source}: no acceleration that includes gravity ({found}); record the accelerometer or "
+        "gravity too, or name the columns with --set accelerometer_columns=X,Y,Z"
+    )
 
 
 def evenly_timed(readings: Mapping[Sensor, Floats]) -> dict[Sensor, Track]:
@@ -39,22 +54,21 @@ def evenly_timed(readings: Mapping[Sensor, Floats]) -> dict[Sensor, Track]:
 
 
 def combine(
-    tracks: Mapping[Sensor, Track], *, origin: float = 0, shortest: int = 2
-) -> tuple[list[Stretch], Counter[str]]:
+    tracks: Mapping[Sensor, Track], *, shortest: int = 2
+) -> tuple[list[Recording], Counter[str]]:
     """Return the stretches that all sensors cover, and counts of the samples that were repaired.
 
-    The tracks are in SI units: the gyroscope, and either the accelerometer or any two of it,
-    linear acceleration and gravity. Samples fall on a 50 Hz clock that ticks at `origin`.
-    Stretches of fewer than `shortest` samples are left out.
+    The tracks are those of `best_sensors`, in SI units. Samples fall on a 50 Hz clock that ticks
+    at time zero. Stretches of fewer than `shortest` samples are left out.
     """
     repairs: Counter[str] = Counter()
     repaired = {sensor: _repair(track, repairs) for sensor, track in tracks.items()}
     stretches = []
     for start, end in unbroken_spans(list(repaired.values())):
-        times = ticks(start, end, RATE, origin=origin)
+        times = ticks(start, end, RATE)
         if len(times) >= shortest:
             even = {sensor: resample(track, times, RATE) for sensor, track in repaired.items()}
-            stretches.append(Stretch(float(times[0]), _channels(even)))
+            stretches.append(Recording(_channels(even), start=float(times[0])))
     return stretches, +repairs
 
 
@@ -62,7 +76,7 @@ def _repair(track: Track, repairs: Counter[str]) -> Track:
     """Take out faulty samples. Resampling bridges a few, and many in a row become a gap."""
     values, jumps = limit_jumps(track.values)
     zero, impossible = zero_values(values), impossible_values(values)
-    repairs.update(jump=jumps, zero=int(zero.sum()), impossible=int(impossible.sum()))
+    repairs.update(jump=jumps, zero=int(zero.sum()), missing=int(impossible.sum()))
     faulty = zero | impossible
     if faulty.any():
         return Track(track.times[~faulty], values[~faulty])

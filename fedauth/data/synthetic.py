@@ -6,8 +6,8 @@ from numpy.random import Generator
 
 from fedauth.arrays import Floats
 from fedauth.data.gait import Gait, lie_on_table, perform
-from fedauth.data.recording import DataSet, Recording
-from fedauth.data.sensors import Sensor, combine, evenly_timed
+from fedauth.data.reading import Reading, Study
+from fedauth.data.sensors import Sensor, evenly_timed
 from fedauth.errors import InputError
 from fedauth.seeds import generator
 from fedauth.signals.channels import ACCELERATION, GRAVITY, RATE, ROTATION
@@ -44,30 +44,30 @@ _FAULT_CHANCE = 0.08  # of each kind, in each recording
 _TABLE_CHANCE = 0.3  # in each visit
 
 
-def population(people: int, seed: int) -> DataSet:
+def population(people: int, seed: int) -> Study:
     """Return `people` synthetic people, each of whom is generated when asked for."""
     if people < 1:
         raise InputError(f"a synthetic population needs at least one person, not {people}")
-    return DataSet(
+    return Study(
         name="synthetic",
         people=tuple(f"{index:05}" for index in range(people)),
-        recordings=lambda person: _recordings(person, seed),
+        read=lambda person: _readings(person, seed),
         fingerprint=f"synthetic-{VERSION}-{people}-{seed}",
         synthetic=True,
     )
 
 
-def _recordings(person: str, seed: int) -> list[Recording]:
-    recordings = []
+def _readings(person: str, seed: int) -> list[Reading]:
+    readings = []
     for visit in range(_VISITS):
         random = generator(seed, "synthetic", "motion", person, visit)
         for activity in _ACTIVITIES:
             signal = perform(_gait(seed, person, visit, activity), activity.seconds[visit], random)
             _add_faults(signal, random)
-            recordings += [Recording(part, visit, activity.moving) for part in _read(signal)]
+            readings.append(_read(signal).labelled(visit=visit, moving=activity.moving))
         if random.random() < _TABLE_CHANCE:
-            recordings.append(Recording(lie_on_table(6, random), visit, moving=False))
-    return recordings
+            readings.append(_read(lie_on_table(6, random)).labelled(visit=visit, moving=False))
+    return readings
 
 
 def _gait(seed: int, person: str, visit: int, activity: _Activity) -> Gait:
@@ -92,12 +92,11 @@ def _add_faults(signal: Floats, random: Generator) -> None:
         signal[jump_at, random.integers(ACCELERATION.stop)] = 10 ** random.uniform(2.5, 6)
 
 
-def _read(signal: Floats) -> list[Floats]:
+def _read(signal: Floats) -> Reading:
     """Send a faulty signal down the path that real readings take."""
     readings = {
         Sensor.LINEAR: signal[:, ACCELERATION],
         Sensor.ROTATION: signal[:, ROTATION],
         Sensor.GRAVITY: signal[:, GRAVITY],
     }
-    stretches, _ = combine(evenly_timed(readings))
-    return [stretch.signal for stretch in stretches]
+    return Reading.of("synthetic", evenly_timed(readings))

@@ -25,7 +25,27 @@ class Track:
     times: Floats
     """(samples,) float64 seconds, strictly increasing."""
     values: Floats
-    """(samples, channels), all finite."""
+    """(samples, channels). To be resampled, all must be finite."""
+
+    @classmethod
+    def in_order(cls, times: Floats, values: Floats) -> "Track":
+        """Build a track from rows as they were logged: unsorted, repeated, or without a reading."""
+        present = np.flatnonzero(~(np.isnan(times) | np.isnan(values).all(axis=1)))
+        order = present[np.argsort(times[present], kind="stable")]
+        order = order[np.diff(times[order], append=np.inf) > _SAME_TIME]
+        return cls(times[order], values[order])
+
+    def without_holds(self) -> "Track":
+        """Drop the copies with which a logger fills the rows between a sensor's updates.
+
+        A value that stays for longer than a gap would be is a stuck sensor, and is left to be seen.
+        """
+        if len(self.times) < 2:
+            return self
+        fresh = np.r_[True, (self.values[1:] != self.values[:-1]).any(axis=1)]
+        held_for = np.diff(self.times[fresh], append=np.inf)
+        keep = fresh | (held_for > LONGEST_STEP)[np.cumsum(fresh) - 1]
+        return self if keep.all() else Track(self.times[keep], self.values[keep])
 
     @property
     def rate(self) -> float:
@@ -56,7 +76,7 @@ def unbroken_spans(tracks: Sequence[Track]) -> Iterator[tuple[float, float]]:
         yield float(edges[order[edge]]), float(edges[order[edge + 1]])
 
 
-def ticks(start: float, end: float, rate: float, *, origin: float) -> Floats:
+def ticks(start: float, end: float, rate: float, *, origin: float = 0) -> Floats:
     """The times from `start` to `end` at which a clock that ticked at `origin` ticks."""
     first = math.ceil((start - _SAME_TIME - origin) * rate)
     last = math.floor((end + _SAME_TIME - origin) * rate)
@@ -77,7 +97,9 @@ def resample(track: Track, times: Floats, rate: float) -> Floats:
     if factor <= 1:
         return np.asarray(curve(times))
     fine = curve(np.linspace(times[0], times[-1], (len(times) - 1) * factor + 1))
-    return np.asarray(convolve1d(fine, _low_pass(factor), axis=0, mode="nearest")[::factor])
+    reach = _FILTER_REACH * factor
+    padded = np.pad(fine, ((reach, reach), (0, 0)), mode="reflect", reflect_type="odd")
+    return np.asarray(convolve1d(padded, _low_pass(factor), axis=0)[reach:-reach:factor])
 
 
 def _low_pass(factor: int) -> Floats:

@@ -1,0 +1,111 @@
+"""`fedauth data`: look at recordings, convert them, and download the public sets."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from fedauth.data import ReadingSettings
+    from fedauth.data.survey import Survey
+
+app = typer.Typer(
+    name="data", help="Inspect, convert and download motion data.", no_args_is_help=True
+)
+
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Settle what a file leaves open, such as time_unit=ms."
+    ),
+]
+
+
+def reading_settings(assignments: list[str] | None) -> "ReadingSettings":
+    from fedauth.data import ReadingSettings
+    from fedauth.settings import read_assignment
+
+    return ReadingSettings.parse(dict(map(read_assignment, assignments or ())))
+
+
+@app.command()
+def inspect(
+    path: Annotated[str, typer.Argument(help="An export, a data set, or a data set's name.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    assignments: Assignments = None,
+) -> None:
+    """Say what was understood of a recording or a data set, and how much of it is usable."""
+    from fedauth.data.sources import open_study
+    from fedauth.data.survey import survey
+    from fedauth.data.synthetic import population
+
+    settings = reading_settings(assignments)
+    found = survey(population(24, seed=0) if path == "synthetic" else open_study(path, settings))
+    typer.echo(json.dumps({"format": 1, **asdict(found)}, indent=1) if as_json else _text(found))
+
+
+@app.command()
+def convert(
+    path: Annotated[Path, typer.Argument(help="An export: a file, a folder or a zip.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.csv")],
+    assignments: Assignments = None,
+) -> None:
+    """Write a recording at 50 Hz, in SI units with Android's axes and signs."""
+    from fedauth.data.convert import convert
+
+    recordings = convert(path, out, reading_settings(assignments))
+    rows = sum(len(recording.signal) for recording in recordings)
+    typer.echo(f"Wrote {out} (rows: {rows:,}, gaps: {len(recordings) - 1})")
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="motionsense or hapt.")],
+    url: Annotated[str | None, typer.Option(help="A mirror of the publisher's zip.")] = None,
+) -> None:
+    """Download a public data set once, so that --data NAME finds it."""
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    from fedauth.data import ReadingSettings
+    from fedauth.data.fetch import fetch
+    from fedauth.data.sources import open_study
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), DownloadColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(name, total=None)
+        path = fetch(
+            name,
+            url=url,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    typer.echo(f"Please cite {open_study(str(path), ReadingSettings()).credit}", err=True)
+    typer.echo(path)
+
+
+def _text(found: "Survey") -> str:
+    sensors = [
+        " in ".join([f"{sensor} at {rate:g} Hz", *found.units.get(sensor, [])[:1]])
+        for sensor, rate in found.rates.items()
+    ]
+    dropped, repaired = found.dropped_windows, found.repaired_samples
+    single = sum(person.visits == 1 for person in found.people)
+    facts = {
+        "Format": ", ".join(found.layouts),
+        "People": f"{len(found.people)}" + (f" ({single} with only one visit)" if single else ""),
+        "Sensors": "; ".join(sensors),
+        "Gravity": "estimated" if found.gravity_estimated else "from the phone",
+        "Duration": f"{found.seconds:,.1f} s",
+        "Stretches": f"{sum(person.recordings for person in found.people):,}",
+        "Windows": f"{found.moving_windows:,} moving, {found.still_windows:,} still (3 s each)",
+        "Dropped": f"{dropped['flat']:,} windows lying flat, {dropped['stuck']:,} stuck",
+        "Repaired": f"{repaired['zero']:,} zero values, {repaired['jump']:,} jump points, "
+        f"{repaired['missing']:,} missing or impossible samples",
+        "Credit": found.credit,
+    }
+    return "\n".join(f"{name:<10}{fact}" for name, fact in facts.items() if fact)

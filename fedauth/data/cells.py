@@ -1,0 +1,121 @@
+"""The text of a table's cells, read as numbers and as times. A bad cell is named by its line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fedauth.arrays import Floats, Ints
+from fedauth.errors import InputError
+
+LINE = "line"
+
+MISSING = ["", "-", "na", "n/a", "#n/a", "null", "none", "nan"]
+_ENDLESS = 1e30
+_POINT_NUMBER = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
+_COMMA_NUMBER = _POINT_NUMBER.replace(r"\.", ",")
+
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%b %d, %Y")
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f %p")
+_TIME_FORMATS = [f"{date} {clock}" for date in _DATES for clock in _CLOCKS]
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows of some columns. A column is known by its position in the header."""
+
+    source: str
+    names: Sequence[str]
+    frame: pl.DataFrame
+    """The text of column `i` under `str(i)`, and each row's line in the file under `LINE`."""
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def lines(self) -> Ints:
+        return self.frame[LINE].to_numpy()
+
+    def text(self, column: int) -> pl.Series:
+        return self.frame[str(column)].str.strip_chars(" \t\u00a0\"';")
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """Return (rows, columns) float64, with NaN for a missing or infinite value."""
+        numbers = np.empty((len(self), len(columns)))
+        decimal_comma = None
+        for place, column in enumerate(columns):
+            parsed = self.frame[str(column)].cast(pl.Float64, strict=False)
+            if parsed.has_nulls():
+                decimal_comma = self._decimal_comma() if decimal_comma is None else decimal_comma
+                text = self.text(column).str.replace("−", "-", literal=True)
+                dotted = text.str.replace(",", ".", literal=True) if decimal_comma else text
+                parsed = dotted.cast(pl.Float64, strict=False)
+                self._refuse_unread(column, parsed, "is not a number; correct or empty the cell")
+            numbers[:, place] = parsed.to_numpy()
+        numbers[np.abs(numbers) > _ENDLESS] = np.nan
+        return numbers
+
+    def holds_clock_times(self, column: int) -> bool:
+        """Whether the column holds date-times or times of day, and not plain numbers."""
+        return self.frame[str(column)].drop_nulls().head(5).str.contains(r"\d:\d").any()
+
+    def clock_times(self, column: int, time_format: str | None = None) -> Floats:
+        """Return seconds since 1970, or since midnight where there is no date. NaN if empty."""
+        text = self.text(column)
+        if time_format:
+            return self._seconds(column, text, time_format)
+        text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"\s*(UTC|Z)$", "+00:00")
+        text = text.str.replace(r"(\d:\d\d:\d\d)[,:](\d)", "$1.$2").str.replace(
+            " +", "+", literal=True
+        )
+        given = text.filter(text.str.contains(":", literal=True))
+        if given.head(1).str.contains(r"^\d+:").all():
+            seconds = self._seconds(column, "1970-01-01 " + text, _TIME_FORMATS[0])
+            known = np.isfinite(seconds)
+            seconds[known] = np.unwrap(seconds[known], period=_DAY)  # past midnight
+            return seconds
+        return self._seconds(column, text, self._time_format(column, given))
+
+    def _time_format(self, column: int, given: pl.Series) -> str:
+        ends = given.gather([0, -1])
+        readings = {form: _date_times(ends, form) for form in _TIME_FORMATS}
+        fitting = [form for form, read in readings.items() if not read.has_nulls()]
+        if "%d/%m/%Y" in "".join(fitting) and "%m/%d/%Y" in "".join(fitting):
+            raise InputError(
+                f"{self.source}: {given[0]!r} in column {self.names[column]!r} could have the day "
+                f"or the month first; say which, as in --set 'time_format={fitting[0]}'"
+            )
+        return (fitting or _TIME_FORMATS)[0]
+
+    def _seconds(self, column: int, text: pl.Series, time_format: str) -> Floats:
+        times = _date_times(text, time_format)
+        advice = "is not a time that fedauth can read; describe it with --set time_format=FORMAT"
+        self._refuse_unread(column, times, advice)
+        return np.asarray(times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
+
+    def _decimal_comma(self) -> bool:
+        """Beside numbers with a decimal point, a comma could be separating thousands."""
+        text = pl.exclude(LINE).str.strip_chars(' "').str.strip_prefix("−")
+        commas, points = (
+            self.frame.select(pl.any_horizontal(text.str.contains(number)).any()).item()
+            for number in (_COMMA_NUMBER, _POINT_NUMBER)
+        )
+        return bool(commas and not points)
+
+    def _refuse_unread(self, column: int, parsed: pl.Series, complaint: str) -> None:
+        unread = parsed.is_null().arg_true()
+        text = self.text(column).gather(unread).fill_null("")
+        if len(bad := (~text.str.to_lowercase().is_in(MISSING)).arg_true()):
+            raise InputError(
+                f"{self.source}, line {self.lines[unread[bad[0]]]}: {text[bad[0]][:40]!r} in "
+                f"column {self.names[column]!r} {complaint}"
+            )
+
+
+def _date_times(text: pl.Series, time_format: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(time_format, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"time_format = {time_format!r}: {str(error).splitlines()[0]}") from error

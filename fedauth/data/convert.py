@@ -1,0 +1,36 @@
+"""Writing a recording as fedauth sees it, in a table that it reads back unchanged."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fedauth.data.recording import Recording
+from fedauth.data.settings import ReadingSettings
+from fedauth.data.sources import read_recordings
+from fedauth.errors import InputError
+from fedauth.signals.channels import RATE
+from fedauth.storage import write_atomically
+
+CHANNEL_NAMES = [f"{sensor}_{axis}" for sensor in ("linear", "gyro", "gravity") for axis in "xyz"]
+
+
+def convert(path: Path, out: Path, settings: ReadingSettings) -> list[Recording]:
+    """Write the export at `path` to `out`, for its owner's eyes only. A gap is a jump in time."""
+    if out.resolve() == path.resolve() or (
+        out.exists() and path.resolve() in out.resolve().parents
+    ):
+        raise InputError(f"{out}: that would overwrite the recording; choose another name")
+    recordings = read_recordings(path, settings)
+    if visits := recordings[-1].visit if recordings else 0:
+        raise InputError(f"{path}: holds {visits + 1} recordings; convert them one at a time")
+    content = io.BytesIO()
+    for index, recording in enumerate(recordings):
+        table = pl.DataFrame(recording.signal, schema=CHANNEL_NAMES, orient="row")
+        times = pl.Series("time", recording.start + np.arange(len(table)) / RATE)
+        table.insert_column(0, times).write_csv(
+            content, include_header=not index, float_precision=5
+        )
+    write_atomically(out, content.getvalue(), private=True)
+    return recordings

@@ -1,0 +1,139 @@
+"""From the units and signs that a file uses to SI units with Android's signs.
+
+A unit that is not stated is worked out from physics, and one that is stated is checked against
+it: gravity is the same for everyone, and a carried phone cannot turn without being shaken.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fedauth.arrays import Floats
+from fedauth.data.sensors import Sensor
+from fedauth.data.settings import ReadingSettings
+from fedauth.errors import InputError
+from fedauth.signals.channels import STANDARD_GRAVITY
+from fedauth.signals.resample import Track
+
+_TO_SI = {
+    "m/s2": 1.0,
+    "g": STANDARD_GRAVITY,
+    "mg": STANDARD_GRAVITY / 1000,
+    "rad/s": 1.0,
+    "deg/s": np.pi / 180,
+}
+_ACCELERATIONS = {"m/s2": r"m\W?[_p]?s(ec)?\W*[2²]?|m/s/s", "g": r"g|g.?force", "mg": r"mg"}
+_ROTATIONS = {"rad/s": r"rad.*", "deg/s": r"(deg|\W+/s).*|dps"}
+
+_GRAVITY_WITHIN = (0.6, 1.4)  # g
+# Rotation's spread over acceleration's, in rad/s per m/s². Degrees make it 57 times as large.
+_RADIANS_BELOW, _DEGREES_ABOVE = 1.5, 3.0
+
+
+@dataclass(frozen=True)
+class Units:
+    """The units and signs of some sensors' readings."""
+
+    names: Mapping[Sensor, str]
+    ios: bool
+
+    @classmethod
+    def of(
+        cls,
+        tracks: Mapping[Sensor, Track],
+        stated: Mapping[Sensor, str | None],
+        settings: ReadingSettings,
+        *,
+        ios: bool,
+        source: str,
+    ) -> Self:
+        """Take each from the settings, else from what the file states, else from the readings."""
+        known = {sensor: _known(sensor, stated[sensor], settings, source) for sensor in tracks}
+        names = {
+            sensor: _by_gravity(tracks[sensor], known[sensor], f"{source}: the {sensor}")
+            for sensor in (Sensor.GRAVITY, Sensor.TOTAL)
+            if sensor in tracks
+        }
+        if Sensor.LINEAR in tracks:
+            names[Sensor.LINEAR] = known[Sensor.LINEAR] or next(iter(names.values()))
+        shaken = Sensor.LINEAR if Sensor.LINEAR in tracks else Sensor.TOTAL
+        names[Sensor.ROTATION] = known[Sensor.ROTATION] or _by_shaking(
+            _spread(tracks[Sensor.ROTATION]),
+            _spread(tracks[shaken]) * _TO_SI[names[shaken]],
+            source,
+        )
+        return cls(names, ios)
+
+    def to_si(self, tracks: Mapping[Sensor, Track]) -> dict[Sensor, Track]:
+        converted = {}
+        for sensor, track in tracks.items():
+            sign = -1 if self.ios and sensor is not Sensor.ROTATION else 1
+            converted[sensor] = Track(track.times, sign * _TO_SI[self.names[sensor]] * track.values)
+        return converted
+
+
+def lasting_size(track: Track) -> float:
+    """The usual length of what a sensor reads on average over seconds: gravity, if it has any."""
+    return float(np.median(np.linalg.norm(_pieces(track).mean(axis=1), axis=1)))
+
+
+def _known(
+    sensor: Sensor, stated: str | None, settings: ReadingSettings, source: str
+) -> str | None:
+    rotation = sensor is Sensor.ROTATION
+    given = settings.rotation_unit if rotation else settings.acceleration_unit
+    if given or not stated:
+        return given
+    spellings = _ROTATIONS if rotation else _ACCELERATIONS
+    for unit, spelling in spellings.items():
+        if re.fullmatch(spelling, stated):
+            return unit
+    raise InputError(
+        f"{source}: the {sensor}'s unit, {stated!r}, is unknown; give it with "
+        f"--set {'rotation' if rotation else 'acceleration'}_unit={'|'.join(spellings)}"
+    )
+
+
+def _by_gravity(track: Track, known: str | None, subject: str) -> str:
+    size, (low, high) = lasting_size(track), _GRAVITY_WITHIN
+    fitting = [u for u in _ACCELERATIONS if low < size * _TO_SI[u] / STANDARD_GRAVITY < high]
+    if not fitting:
+        raise InputError(
+            f"{subject} averages {size:.3g}, which is not gravity in m/s², g or mg; record "
+            "acceleration with gravity, in one of those"
+        )
+    if known and known not in fitting:
+        raise InputError(
+            f"{subject} averages {size:.3g}, which is not gravity in {known}; record acceleration "
+            f"with gravity or, if the unit is wrong, use --set acceleration_unit={fitting[0]}"
+        )
+    return fitting[0]
+
+
+def _by_shaking(turning: float, shaking: float, source: str) -> str:
+    if turning <= _RADIANS_BELOW * shaking:
+        return "rad/s"
+    if turning > _DEGREES_ABOVE * shaking > 0:
+        return "deg/s"
+    raise InputError(
+        f"{source}: the gyroscope could be in radians or degrees a second; say which with "
+        "--set rotation_unit=rad/s|deg/s"
+    )
+
+
+def _spread(track: Track) -> float:
+    """The typical distance from the middle in the livelier seconds, unmoved by wild samples."""
+    pieces = _pieces(track)
+    distances = np.linalg.norm(pieces - np.median(pieces, axis=1, keepdims=True), axis=2)
+    return float(np.quantile(np.median(distances, axis=1), 0.9))
+
+
+def _pieces(track: Track) -> Floats:
+    """Up to about 1,000 pieces of two seconds, (pieces, samples, 3), from all over the track."""
+    values = track.values[track.values.any(axis=1) & np.isfinite(track.values).all(axis=1)]
+    length = min(max(round(2 * track.rate), 2), len(values))
+    pieces = values[: len(values) // length * length].reshape(-1, length, 3)
+    return pieces[:: len(pieces) // 1000 + 1]
