@@ -144,6 +144,13 @@ def identity_bytes(identity: str) -> bytes:
     return bytes.fromhex(identity)
 
 
+def parse_centre_key(text: str) -> bytes:
+    """Return a key centre's public key from its hex digits."""
+    if not re.fullmatch("0[23][0-9a-fA-F]{64}", text):
+        raise InputError("a key centre's public key is the 66 hex digits that `keys centre` prints")
+    return _point(bytes.fromhex(text)).format()
+
+
 def _binding(centre_key: bytes, identity: str, public_part: bytes) -> bytes:
     # Were `W` left out, anyone could make the key `z` by choosing `W = zG - λ·Ppub`.
     return _scalar("binding", centre_key, identity_bytes(identity), public_part)

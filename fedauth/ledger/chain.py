@@ -7,6 +7,7 @@ from typing import Self
 
 from fedauth.errors import LedgerError
 from fedauth.identity import Wallet
+from fedauth.ledger.terms import show_ether
 
 TRANSACTION_GAS_CAP = 2**24  # EIP-7825
 
@@ -82,3 +83,12 @@ class Chain(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def require_ether(account: str, held: int, needed: int) -> None:
+    """Raise unless an account can cover a transaction's value and its gas."""
+    if held < needed:
+        raise LedgerError(
+            f"{account} holds {show_ether(held)}, and the transaction needs {show_ether(needed)}; "
+            "send it Ether, or pay with another key"
+        )

@@ -15,7 +15,12 @@ from pydantic import TypeAdapter, ValidationError
 from fedauth.errors import InputError
 from fedauth.identity import Wallet, seeded_requester
 from fedauth.ledger.chain import Chain
-from fedauth.ledger.development import LOCAL_CHAIN_ID
+from fedauth.ledger.development import (
+    DEVELOPMENT_CHAIN_IDS,
+    LOCAL_CHAIN_ID,
+    fund,
+    require_development,
+)
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import Domain
 from fedauth.ledger.terms import Terms, show_ether
@@ -26,6 +31,7 @@ CHAIN_FILE = "chain.sqlite"
 LOCATION_FILE = "ledger.json"
 SETTINGS_FILE = "settings.json"
 _FORMAT = Format("ledger", 1)
+_SEED_FORMAT = Format("deployment", 1)
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,26 @@ def open_ledger(
         )
     with connect(directory, None if local else rpc) as chain:
         yield location.open(chain, requester)
+
+
+def deploy_into(
+    directory: Path, rpc: str | None, requester: Wallet | int, terms: Terms, budget: int
+) -> Location:
+    """Give a directory a contract, ahead of any run. A number as `requester` is a seed.
+
+    On a development chain the requester gets its Ether from the faucet.
+    """
+    with connect(directory, rpc) as chain:
+        if isinstance(requester, int):
+            require_development(chain)
+            if not (directory / SETTINGS_FILE).exists():
+                _SEED_FORMAT.write_json(directory / SETTINGS_FILE, {"seed": requester})
+            requester = seeded_requester(requester)
+            if requester != simulated_requester(directory):
+                raise InputError(f"{directory} belongs to another seed; choose another with --out")
+        if chain.chain_id in DEVELOPMENT_CHAIN_IDS:
+            fund(chain, requester, budget)
+        return Location.of(establish(directory, chain, requester, terms, budget))
 
 
 def simulated_requester(directory: Path) -> Wallet:

@@ -17,7 +17,14 @@ from eth_utils.exceptions import ValidationError
 
 from fedauth.errors import AuditError, LedgerError
 from fedauth.identity import Wallet
-from fedauth.ledger.chain import TRANSACTION_GAS_CAP, Chain, Log, Receipt, RevertError
+from fedauth.ledger.chain import (
+    TRANSACTION_GAS_CAP,
+    Chain,
+    Log,
+    Receipt,
+    RevertError,
+    require_ether,
+)
 from fedauth.ledger.development import FAUCET, LOCAL_CHAIN_ID
 from fedauth.ledger.store import TABLES, Store
 from fedauth.ledger.terms import ETHER
@@ -69,6 +76,8 @@ class LocalChain(Chain):
         with self._store.writing():
             chain = self._pending()
             vm = chain.get_vm()
+            held = vm.state.get_balance(_raw(sender.account))
+            require_ether(sender.account, held, value + self.gas_limit * GAS_PRICE)
             unsigned = vm.create_unsigned_transaction(
                 nonce=vm.state.get_nonce(_raw(sender.account)),
                 gas_price=GAS_PRICE,
@@ -110,7 +119,7 @@ class LocalChain(Chain):
                         replay._mine(replay._pending(), transaction)
                 except Exception as error:  # py-evm's errors over altered bytes share no root
                     raise AuditError(f"{name}: block {block} does not replay") from error
-            for table in TABLES:
+            for table in ["sqlite_schema", *TABLES]:
                 if self._store.digest(table) != replay._store.digest(table):
                     raise AuditError(f"{name}: its {table} differ from a replay of its blocks")
             return replay.head()

@@ -9,7 +9,7 @@ from eth_utils.address import to_checksum_address
 
 from fedauth.errors import LedgerError
 from fedauth.identity import Wallet
-from fedauth.ledger.chain import TRANSACTION_GAS_CAP, Chain, Log, Receipt
+from fedauth.ledger.chain import TRANSACTION_GAS_CAP, Chain, Log, Receipt, require_ether
 from fedauth.ledger.rpc import Node, RefusalError
 
 
@@ -54,14 +54,17 @@ class RemoteChain(Chain):
         call: dict[str, Any] = {"from": sender.account, "data": _hex(data), "value": hex(value)}
         if to:
             call["to"] = to
-        gas = self._node.number("eth_estimateGas", call)  # a revert shows here, and costs nothing
+        # A revert shows in the estimate, where it costs nothing.
+        gas = min(self._node.number("eth_estimateGas", call) * 6 // 5, self.gas_limit)
         tip = self._node.number("eth_maxPriorityFeePerGas")
+        price = tip + 2 * int(self._latest_block().get("baseFeePerGas", "0x0"), 16)
+        require_ether(sender.account, self.ether(sender.account), value + gas * price)
         transaction = call | {
             "chainId": self.chain_id,
             "nonce": self.nonce(sender.account),
-            "gas": min(gas * 6 // 5, self.gas_limit),
+            "gas": gas,
             "maxPriorityFeePerGas": tip,
-            "maxFeePerGas": tip + 2 * int(self._latest_block().get("baseFeePerGas", "0x0"), 16),
+            "maxFeePerGas": price,
         }
         signed = Account.sign_transaction(transaction, sender.secret)
         return self._mine(_hex(signed.raw_transaction), _hex(signed.hash))

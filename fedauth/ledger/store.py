@@ -35,6 +35,8 @@ class Store(BaseDB):
     def __init__(self, path: Path | None) -> None:
         self.name = str(path or "the in-memory chain")
         with self._reporting():
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
                 path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
             )
@@ -72,10 +74,9 @@ class Store(BaseDB):
         self._connection.close()
 
     def __getitem__(self, key: bytes) -> bytes:
-        row = self._connection.execute("SELECT value FROM nodes WHERE key = ?", (key,)).fetchone()
-        if row is None:
-            raise KeyError(key)
-        return bytes(row[0])
+        for (value,) in self.run("SELECT value FROM nodes WHERE key = ?", key):
+            return bytes(value)
+        raise KeyError(key)
 
     def __setitem__(self, key: bytes, value: bytes) -> None:
         self._connection.execute("REPLACE INTO nodes VALUES (?, ?)", (key, value))
@@ -85,8 +86,7 @@ class Store(BaseDB):
             raise KeyError(key)
 
     def _exists(self, key: bytes) -> bool:
-        found = self._connection.execute("SELECT 1 FROM nodes WHERE key = ?", (key,))
-        return found.fetchone() is not None
+        return any(self.run("SELECT 1 FROM nodes WHERE key = ?", key))
 
     def _prepare(self) -> None:
         execute = self._connection.execute
@@ -108,6 +108,8 @@ class Store(BaseDB):
     def _reporting(self) -> Iterator[None]:
         try:
             yield
+        except OSError as error:
+            raise StorageError(f"cannot use {self.name}: {error.strerror}") from error
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorname", "").startswith(_SURROUNDINGS):
                 raise StorageError(f"cannot use {self.name}: {error}") from error

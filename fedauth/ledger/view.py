@@ -69,6 +69,15 @@ class LedgerView:
         """Return the balance of every account that is owed anything."""
         return dict(+self._sync().balances)
 
+    def accounts(self, name: str) -> list[str]:
+        """Return every account that an identity has had, or the account that `name` is."""
+        if name.startswith("0x"):
+            return [parse_address(name)]
+        found = [account for account, owner in self._sync().identities.items() if owner == name]
+        if not found:
+            raise InputError(f"{name!r} is neither an enrolled identity nor an address")
+        return found
+
     def entries(self, number: int | None = None) -> Iterator[Entry]:
         """Yield the entries of one round, or of all, in the chain's order."""
         for found in self.rounds():

@@ -1,0 +1,87 @@
+import json
+import math
+
+import pytest
+
+from fedauth.ledger.local import LocalChain
+from tests.anvil import anvil
+from tests.ledger.task import BUDGET, A, B, C, deploy, model, play, record
+
+
+@pytest.fixture(autouse=True)
+def no_node(monkeypatch, tmp_path):
+    monkeypatch.delenv("FEDAUTH_RPC_URL", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """What a simulation with seed 0 leaves behind."""
+    (tmp_path / "settings.json").write_text('{"seed": 0}')
+    with LocalChain(tmp_path / "chain.sqlite") as chain:
+        ledger = deploy(chain, tmp_path)
+        play(ledger, 1, {A: True, B: True, C: True})
+        ledger.start_round(2, model(1))
+        ledger.settle(2, [record(ledger, 2, A), record(ledger, 2, B, False, math.nan)], model(2))
+    return tmp_path
+
+
+def status(fedauth, directory):
+    return json.loads(fedauth("chain", "status", directory, "--json").out)
+
+
+def test_status_and_log(fedauth, run):
+    shown = fedauth("chain", "status", run).out
+    assert "open, round 2 finished" in shown
+    assert f"{B.identity}  0.333        1/2  0.000000000000000333 ETH" in shown
+    assert len(fedauth("chain", "log", run).out.splitlines()) == 1 + 5
+    entry = json.loads(fedauth("chain", "log", run, "--round", 2, "--device", "bb", "--json").out)
+    assert (entry["identity"], entry["mae"], entry["trust"]) == (B.identity, None, 0.333333)
+
+
+def test_a_simulation_withdraws_and_closes_without_key_files(fedauth, run):
+    assert B.account in fedauth("chain", "withdraw", run, B.identity).out
+    assert status(fedauth, run)["balances"] == {A.account: 666, C.account: 333}
+    assert f"{BUDGET - 4 * 333} ETH went back" in fedauth("chain", "close", run).out
+    assert "999 ETH in all" in fedauth("chain", "withdraw", run).out
+    state = status(fedauth, run)
+    assert (state["closed"], state["budget"], state["balances"]) == (True, 0, {})
+
+
+def test_bad_input_is_one_line(fedauth, run):
+    (run / "settings.json").write_text('{"seed": 1}')
+    for command, fault in [
+        (["status", "nowhere"], "no such file"),
+        (["withdraw", run, "alice"], "neither an enrolled identity nor an address"),
+        (["withdraw", run, A.account], "holds 0 ETH"),
+        (["close", run], "the requester of"),
+    ]:
+        finished = fedauth("chain", *command)
+        assert (finished.status, finished.err.count("\n")) == (2, 1)
+        assert fault in finished.err
+
+
+def test_deploy_needs_no_arguments_and_deploys_once(fedauth):
+    assert fedauth("chain", "deploy").status == 0
+    first = status(fedauth, "runs/chain")
+    assert first["budget"] >= first["terms"]["round_reward"] == 10**16
+    assert fedauth("chain", "deploy").status == 0
+    assert status(fedauth, "runs/chain") == first
+    assert fedauth("chain", "close", "runs/chain").status == 0
+
+
+def test_a_task_on_a_node_stores_no_url(fedauth, tmp_path, monkeypatch):
+    with anvil() as node:
+        assert fedauth("chain", "deploy", "--rpc", node.url, "--out", "task").status == 0
+        assert "name a node" in fedauth("chain", "status", "task").err
+        monkeypatch.setenv("FEDAUTH_RPC_URL", node.url)
+        assert fedauth("chain", "close", "task").status == 0
+        assert status(fedauth, "task")["closed"]
+    assert not any("127.0.0.1" in path.read_text() for path in tmp_path.glob("task/*"))
+
+
+def test_seeded_keys_never_deploy_on_a_real_chain(fedauth, tmp_path):
+    with anvil("--chain-id", 1) as node:
+        finished = fedauth("chain", "deploy", "--rpc", node.url, "--out", "task")
+    assert "not a development chain" in finished.err
+    assert not (tmp_path / "task").exists()
