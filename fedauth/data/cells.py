@@ -16,6 +16,11 @@ _ENDLESS = 1e30
 _POINT_NUMBER = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
 _COMMA_NUMBER = _POINT_NUMBER.replace(r"\.", ",")
 
+_NOT_A_NUMBER = (
+    "is not a plain number; correct or empty the cell, and save the table with one kind of "
+    "decimal mark and no thousands separators"
+)
+
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%b %d, %Y")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f %p")
 _TIME_FORMATS = [f"{date} {clock}" for date in _DATES for clock in _CLOCKS]
@@ -52,7 +57,7 @@ class Cells:
                 text = self.text(column).str.replace("−", "-", literal=True)
                 dotted = text.str.replace(",", ".", literal=True) if decimal_comma else text
                 parsed = dotted.cast(pl.Float64, strict=False)
-                self._refuse_unread(column, parsed, "is not a number; correct or empty the cell")
+                self._refuse_unread(column, parsed, _NOT_A_NUMBER)
             numbers[:, place] = parsed.to_numpy()
         numbers[np.abs(numbers) > _ENDLESS] = np.nan
         return numbers

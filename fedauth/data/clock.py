@@ -16,7 +16,7 @@ from fedauth.signals.resample import LONGEST_STEP
 _UNITS = {
     r"s|secs?|seconds?(elapsed)?": 1.0,
     r"ms|msecs?|milli\w*": 1e-3,
-    r"[uµμ]s|usecs?|micro\w*": 1e-6,
+    r"[uμ]s|usecs?|micro\w*": 1e-6,
     r"ns|nsecs?|nano\w*": 1e-9,
 }
 # Just under a factor of 1,000 wide, so that one unit at most fits, and a row counter fits none.
@@ -80,9 +80,14 @@ def restarts(times: Floats) -> Ints:
     return known[1:][np.diff(times[known]) < -LONGEST_STEP]
 
 
+def newest_first(times: Floats) -> bool:
+    steps = np.diff(times)
+    return bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))
+
+
 def check_one_run(times: Floats, cells: Cells) -> None:
     """Refuse a table that holds several recordings, which sorting would shuffle together."""
-    if len(back := restarts(times)) and len(restarts(times[::-1])):
+    if len(back := restarts(-times if newest_first(times) else times)):
         raise InputError(
             f"{cells.source}, line {cells.lines[back[0]]}: the time goes back; sort the rows by "
             "time, or give each recording a file of its own"

@@ -3,6 +3,7 @@
 import functools
 import io
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -78,7 +79,8 @@ def open_table(
 @functools.lru_cache(maxsize=1024)
 def split_name(name: str) -> tuple[str, str]:
     """Split "Accel X (m/s²)" or "accelX_m/s2" into a bare name, "accelx", and a unit."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]+$)", " ", name).lower().strip()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]+$)", " ", unicodedata.normalize("NFKC", name))
+    words = words.lower().strip()
     unit = ""
     if stated := _UNIT.search(words):
         words, unit = words[: stated.start()], (stated[1] or stated[2] or "").strip()
@@ -93,8 +95,10 @@ def names_a_sensor(file_name: str) -> bool:
 
 
 def _layout(names: Sequence[str]) -> Layout:
+    spellings = [s for bare, unit in map(split_name, names) for s in (bare, f"{bare} {unit}")]
+
     def marked(mark: str) -> bool:
-        return any(re.match(mark, name.lower()) for name in names)
+        return any(re.fullmatch(mark, spelling) for spelling in spellings)
 
     return next(layout for layout in LAYOUTS if all(map(marked, layout.marks)))
 

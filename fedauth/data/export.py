@@ -85,11 +85,11 @@ class Export:
         times = Clock.of(cells, columns, self.settings).seconds(cells)
         if np.isnan(times).all():
             raise InputError(f"{file}: the time column is empty; give the rate with --set rate=HZ")
+        values = {sensor: cells.numbers(axes) for sensor, axes in columns.sensors.items()}
+        if all(np.isnan(readings[-1]).all() for readings in values.values()):
+            times[-1] = np.nan  # an app that is killed leaves half a line, and so half a time
         check_one_run(times, cells)
-        return {
-            sensor: track_of(times, cells.numbers(axes), columns)
-            for sensor, axes in columns.sensors.items()
-        }
+        return {sensor: track_of(times, readings, columns) for sensor, readings in values.items()}
 
 
 def _is_empty(file: File, settings: ReadingSettings) -> bool:

@@ -30,7 +30,8 @@ _AMPLITUDES = np.array(
     ]
 )
 _UPRIGHT = Rotation.from_euler("x", 90, degrees=True)  # the phone's y axis points up
-_SENSOR_NOISE = np.repeat(np.float32([0.02, 0.004, 0]), 3)
+_SENSOR_NOISE = np.repeat([0.02, 0.004, 0], 3).astype(np.float32)
+_DRIFT = np.array([0.02, 0.03, 0.15], dtype=np.float32)  # rad, of roll, pitch and heading
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def perform(gait: Gait, seconds: float, random: Generator) -> Floats:
     motion = np.cos(angles) @ series.real - np.sin(angles) @ series.imag
     motion *= 1 + 0.15 * _wander(random, samples, 6, seconds=0.6)  # no two steps are alike
     motion[:, :3] += 0.4 * _wander(random, samples, 3, seconds=0.06)
-    motion[:, 3:] += np.float32([0.02, 0.03, 0.15]) * _wander(random, samples, 3, seconds=1.5)
+    motion[:, 3:] += _DRIFT * _wander(random, samples, 3, seconds=1.5)
     motion *= gait.vigour
 
     body = np.hstack([motion[:, :3], *_rotation_and_gravity(motion[:, 3:])])
@@ -103,7 +104,7 @@ def _wander(random: Generator, samples: int, channels: int, *, seconds: float) -
     step = round(seconds * RATE)
     knots = random.standard_normal((samples // step + 2, 1, channels), dtype=np.float32)
     ease = np.sin(np.arange(step, dtype=np.float32)[:, None] * (np.pi / 2 / step)) ** 2
-    return (knots[:-1] + np.diff(knots, axis=0) * ease).reshape(-1, channels)[:samples]
+    return np.reshape(knots[:-1] + np.diff(knots, axis=0) * ease, (-1, channels))[:samples]
 
 
 def _measured(signal: Floats, random: Generator) -> Floats:

@@ -1,7 +1,7 @@
 """The layouts that logging apps write, as data. To read another app, add one here.
 
-The patterns for times and sensors are regular expressions that must match a whole name, once it
-has lost its unit, its capitals and all but letters and digits: "Accel X (m/s²)" is `accelx`.
+Every pattern is a regular expression that must match a whole name, once the name has lost its
+unit, its capitals and all but letters and digits: "Accel X (m/s²)" is `accelx`.
 """
 
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _SENSORS = {
 class Layout:
     name: str
     marks: tuple[str, ...] = ()
-    """How some columns begin, in lower case, that tell this layout from the ones below it."""
+    """Columns that tell this layout from the ones below it, with any unit after a space."""
     time: tuple[str, ...] = ("time",)
     """The time column, best first."""
     sensors: Mapping[Sensor, str] = field(default_factory=lambda: _SENSORS)
@@ -55,7 +55,7 @@ PLAIN = Layout(
 )
 MOTIONSENSE = Layout(
     "MotionSense",
-    marks=(r"attitude\.roll", r"useracceleration\.x"),
+    marks=("attituderoll", "useraccelerationx"),
     time=PLAIN.time,
     sensors=_CORE_MOTION,
     rate=50,
@@ -66,7 +66,7 @@ MOTIONSENSE = Layout(
 LAYOUTS = (
     Layout(
         "Sensor Logger",
-        marks=("seconds_elapsed", "x$", "y$", "z$"),
+        marks=("secondselapsed", "x", "y", "z"),
         time=("time", "secondselapsed"),
         sensors={
             Sensor.TOTAL: "totalacceleration",
@@ -84,9 +84,7 @@ LAYOUTS = (
         time_unit="s",
         units=_SI | {Sensor.TOTAL: "g"},
     ),
-    Layout(
-        "AndroSensor", marks=("time since start in ms", "accelerometer x"), time=("timesincestart",)
-    ),
+    Layout("AndroSensor", marks=("timesincestart", "accelerometerx"), time=("timesincestart",)),
     Layout(
         "SensorLog",
         marks=("motionuseraccelerationx",),
@@ -105,12 +103,12 @@ LAYOUTS = (
     ),
     Layout(
         "phyphox",
-        marks=(r"time \(s\)", r"((linear )?acceleration |gyroscope |gravity )?x \("),
+        marks=("time s", r"((linear)?acceleration|gyroscope|gravity)?x (m/s\^2|rad/s)"),
     ),
     MOTIONSENSE,
     Layout(
         "Core Motion",
-        marks=("useracceleration.?x", "rotationrate.?x"),
+        marks=("useraccelerationx", "rotationratex"),
         time=PLAIN.time,
         sensors=_CORE_MOTION,
         signs="ios",

@@ -46,6 +46,10 @@ def best_sensors(available: Collection[Sensor], source: str, found: str) -> list
     )
 
 
+def gravity_is_estimated(sensors: Collection[Sensor]) -> bool:
+    return Sensor.GRAVITY not in sensors and Sensor.LINEAR not in sensors
+
+
 def evenly_timed(readings: Mapping[Sensor, Floats]) -> dict[Sensor, Track]:
     """Give a clock to readings that were taken together at 50 Hz."""
     return {
@@ -85,11 +89,11 @@ def _repair(track: Track, repairs: Counter[str]) -> Track:
 
 def _channels(even: Mapping[Sensor, Floats]) -> Floats:
     rotation = even[Sensor.ROTATION]
-    if Sensor.GRAVITY in even:
-        gravity = even[Sensor.GRAVITY]
-    elif Sensor.LINEAR in even:
-        gravity = even[Sensor.TOTAL] - even[Sensor.LINEAR]
-    else:
+    if gravity_is_estimated(even):
         gravity = estimate_gravity(even[Sensor.TOTAL], rotation)
+    elif Sensor.GRAVITY in even:
+        gravity = even[Sensor.GRAVITY]
+    else:
+        gravity = even[Sensor.TOTAL] - even[Sensor.LINEAR]
     linear = even[Sensor.LINEAR] if Sensor.LINEAR in even else even[Sensor.TOTAL] - gravity
     return np.hstack([linear, rotation, gravity], dtype=np.float32)

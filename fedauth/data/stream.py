@@ -10,9 +10,9 @@ import polars as pl
 
 from fedauth.arrays import Floats
 from fedauth.data.cells import Cells
-from fedauth.data.clock import Clock, restarts
+from fedauth.data.clock import Clock, newest_first, restarts
 from fedauth.data.columns import Columns, open_table
-from fedauth.data.sensors import Sensor, best_sensors, combine
+from fedauth.data.sensors import best_sensors, combine, gravity_is_estimated
 from fedauth.data.settings import ReadingSettings
 from fedauth.data.signs import has_ios_signs
 from fedauth.data.tracks import choose, track_of
@@ -76,6 +76,8 @@ class _Follower:
         self._columns = columns
         self._clock = Clock.of(first, columns, settings)
         times = self._clock.seconds(first)
+        if np.isnan(times).all() or newest_first(times):
+            raise InputError(f"{columns.source}: the times do not rise; sort the rows by time")
         logged = {s: track_of(times, first.numbers(c), columns) for s, c in columns.sensors.items()}
         chosen = choose(logged, columns.source)
         self._units = Units.of(
@@ -87,8 +89,7 @@ class _Follower:
         )
         self._axes = [column for held in chosen.values() for column in columns.sensors[held]]
         self._sensors = list(chosen)
-        estimated = chosen.keys() == {Sensor.TOTAL, Sensor.ROTATION}
-        self._margin = _FILTER_MARGIN + (REACH if estimated else 0)
+        self._margin = _FILTER_MARGIN + (REACH if gravity_is_estimated(chosen) else 0)
 
         self._origin = float(times[np.isfinite(times)][0])
         self._rows_seen = 0

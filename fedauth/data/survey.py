@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedauth.data.reading import Reading, Study, recordings_of
-from fedauth.data.sensors import Sensor
+from fedauth.data.sensors import gravity_is_estimated
 from fedauth.signals.channels import RATE
 from fedauth.signals.windows import WINDOW, cut
 
@@ -53,7 +53,7 @@ def survey(study: Study) -> Survey:
         for reading in readings:
             layouts.add(reading.layout)
             repaired.update(reading.repairs)
-            estimated |= reading.rates.keys() == {Sensor.TOTAL, Sensor.ROTATION}
+            estimated |= gravity_is_estimated(reading.rates)
             for sensor, rate in reading.rates.items():
                 rates[sensor.value].append(rate)
             for sensor, unit in reading.units.items():

@@ -12,7 +12,7 @@ from fedauth.errors import InputError
 from fedauth.seeds import generator
 from fedauth.signals.channels import ACCELERATION, GRAVITY, RATE, ROTATION
 
-VERSION = 1
+VERSION = 2
 """Part of the fingerprint: raise it with any change to the signals."""
 
 
@@ -34,11 +34,11 @@ _ACTIVITIES = (
 )
 _VISITS = 2
 
-# How far gaits lie apart. These set the difficulty.
+# How far gaits lie apart: set so that people are about as hard to tell apart as real ones.
 _BETWEEN_ACTIVITIES = {"shape": 0.6, "pace": 0.0, "carry": 0.05}
-_BETWEEN_PEOPLE = {"shape": 0.45, "pace": 0.06, "carry": 0.2}
-_PERSONAL_TO_ACTIVITY = {"shape": 0.3, "pace": 0.03, "carry": 0.02}
-_BETWEEN_DAYS = {"shape": 0.2, "pace": 0.025, "carry": 0.08}
+_BETWEEN_PEOPLE = {"shape": 0.35, "pace": 0.06, "carry": 0.15}
+_PERSONAL_TO_ACTIVITY = {"shape": 0.25, "pace": 0.03, "carry": 0.02}
+_BETWEEN_DAYS = {"shape": 0.33, "pace": 0.037, "carry": 0.13}
 
 _FAULT_CHANCE = 0.08  # of each kind, in each recording
 _TABLE_CHANCE = 0.3  # in each visit

@@ -151,7 +151,10 @@ def _with_units(names: list[str], row: list[str]) -> list[str] | None:
     if len(row) != len(names) or any(map(_HOLDS_VALUE.match, row)):
         return None
     units = [cell.strip("()[]") if cell.lower() not in MISSING else "" for cell in row]
-    return [f"{name} ({unit})" if unit else name for name, unit in zip(names, units, strict=True)]
+    return [
+        f"{name} ({unit})" if unit and not name.endswith((")", "]")) else name
+        for name, unit in zip(names, units, strict=True)
+    ]
 
 
 def _header(lines: list[str], accepts: Callable[[Sequence[str]], bool]) -> tuple[int, str] | None:

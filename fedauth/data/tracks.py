@@ -7,7 +7,7 @@ import numpy as np
 from fedauth.arrays import Floats
 from fedauth.data.columns import Columns
 from fedauth.data.sensors import Sensor, best_sensors
-from fedauth.data.units import lasting_size
+from fedauth.data.units import leaves_out_gravity
 from fedauth.errors import InputError
 from fedauth.signals.resample import Track
 
@@ -25,13 +25,11 @@ def choose(tracks: Mapping[Sensor, Track], source: str) -> dict[Sensor, Sensor]:
     """For each sensor to use, the track that holds it. Refuses tracks that are not enough."""
     live = {sensor: sensor for sensor, track in tracks.items() if _has_readings(track)}
     dead = " and ".join(sensor for sensor in tracks if sensor not in live)
-    if live.keys() >= {Sensor.TOTAL, Sensor.GRAVITY} and Sensor.LINEAR not in live:
-        total, gravity = tracks[Sensor.TOTAL], tracks[Sensor.GRAVITY]
-        if lasting_size(total) < lasting_size(gravity) / 2 and _alike_in_scale(total, gravity):
-            live[Sensor.LINEAR] = live.pop(
-                Sensor.TOTAL
-            )  # "acceleration" beside gravity can be either
-    used = best_sensors(live, source, f"the {dead} columns hold only zeros or nothing")
+    if live.keys() - {Sensor.ROTATION} == {Sensor.TOTAL, Sensor.GRAVITY} and leaves_out_gravity(
+        tracks[Sensor.TOTAL], tracks[Sensor.GRAVITY]
+    ):
+        live[Sensor.LINEAR] = live.pop(Sensor.TOTAL)
+    used = best_sensors(live, source, f"every {dead} row is zero or lacks an axis")
     for sensor in used:
         if sensor is not Sensor.GRAVITY:
             _check_rate(tracks[live[sensor]], f"{source}: the {sensor}")
@@ -40,11 +38,6 @@ def choose(tracks: Mapping[Sensor, Track], source: str) -> dict[Sensor, Sensor]:
 
 def _has_readings(track: Track) -> bool:
     return bool((track.values.any(axis=1) & np.isfinite(track.values).all(axis=1)).any())
-
-
-def _alike_in_scale(total: Track, gravity: Track) -> bool:
-    """False for an accelerometer in g beside gravity in m/s², which is small but not linear."""
-    return not 0.08 < lasting_size(total) / lasting_size(gravity) < 0.12
 
 
 def _check_rate(track: Track, subject: str) -> None:

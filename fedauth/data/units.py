@@ -25,10 +25,12 @@ _TO_SI = {
     "rad/s": 1.0,
     "deg/s": np.pi / 180,
 }
-_ACCELERATIONS = {"m/s2": r"m\W?[_p]?s(ec)?\W*[2²]?|m/s/s", "g": r"g|g.?force", "mg": r"mg"}
+_ACCELERATIONS = {"m/s2": r"m\W?[_p]?s(ec)?\W*2?|m/s/s", "g": r"g|g.?force", "mg": r"mg"}
 _ROTATIONS = {"rad/s": r"rad.*", "deg/s": r"(deg|\W+/s).*|dps"}
 
-_GRAVITY_WITHIN = (0.6, 1.4)  # g
+_GRAVITY_WITHIN = (0.7, 1.4)  # g
+_HARDEST_SHAKING = 2.5  # g
+_WILD = 10  # times the size of a track's larger samples
 # Rotation's spread over acceleration's, in rad/s per m/s². Degrees make it 57 times as large.
 _RADIANS_BELOW, _DEGREES_ABOVE = 1.5, 3.0
 
@@ -75,9 +77,9 @@ class Units:
         return converted
 
 
-def lasting_size(track: Track) -> float:
-    """The usual length of what a sensor reads on average over seconds: gravity, if it has any."""
-    return float(np.median(np.linalg.norm(_pieces(track).mean(axis=1), axis=1)))
+def leaves_out_gravity(acceleration: Track, gravity: Track) -> bool:
+    """Whether columns that are called just "acceleration", beside gravity's, are without it."""
+    return not _unit_of_gravity(acceleration) and _lasting(acceleration) < _lasting(gravity) / 2
 
 
 def _known(
@@ -98,19 +100,26 @@ def _known(
 
 
 def _by_gravity(track: Track, known: str | None, subject: str) -> str:
-    size, (low, high) = lasting_size(track), _GRAVITY_WITHIN
-    fitting = [u for u in _ACCELERATIONS if low < size * _TO_SI[u] / STANDARD_GRAVITY < high]
-    if not fitting:
+    if not (unit := _unit_of_gravity(track)):
         raise InputError(
-            f"{subject} averages {size:.3g}, which is not gravity in m/s², g or mg; record "
-            "acceleration with gravity, in one of those"
+            f"{subject} does not show gravity in m/s², g or mg (it averages "
+            f"{_lasting(track):.3g}); record acceleration with gravity, in one of those"
         )
-    if known and known not in fitting:
+    if known and known != unit:
         raise InputError(
-            f"{subject} averages {size:.3g}, which is not gravity in {known}; record acceleration "
-            f"with gravity or, if the unit is wrong, use --set acceleration_unit={fitting[0]}"
+            f"{subject} averages {_lasting(track):.3g}, which is not gravity in {known}; record "
+            f"acceleration with gravity, or correct the unit with --set acceleration_unit={unit}"
         )
-    return fitting[0]
+    return unit
+
+
+def _unit_of_gravity(track: Track) -> str | None:
+    size, (low, high) = _lasting(track), _GRAVITY_WITHIN
+    # A walk without gravity can average 1 m/s², which would pass for 1 g but for its spread.
+    if _spread(track) > _HARDEST_SHAKING * size:
+        return None
+    fitting = (u for u in _ACCELERATIONS if low < size * _TO_SI[u] / STANDARD_GRAVITY < high)
+    return next(fitting, None)
 
 
 def _by_shaking(turning: float, shaking: float, source: str) -> str:
@@ -124,16 +133,23 @@ def _by_shaking(turning: float, shaking: float, source: str) -> str:
     )
 
 
+def _lasting(track: Track) -> float:
+    """The usual length of what a sensor reads on average over seconds: gravity, if it has any."""
+    return float(np.median(np.linalg.norm(_pieces(track).mean(axis=1), axis=1)))
+
+
 def _spread(track: Track) -> float:
-    """The typical distance from the middle in the livelier seconds, unmoved by wild samples."""
+    """The typical distance from the middle in the livelier seconds."""
     pieces = _pieces(track)
     distances = np.linalg.norm(pieces - np.median(pieces, axis=1, keepdims=True), axis=2)
     return float(np.quantile(np.median(distances, axis=1), 0.9))
 
 
 def _pieces(track: Track) -> Floats:
-    """Up to about 1,000 pieces of two seconds, (pieces, samples, 3), from all over the track."""
+    """Up to 1,000 two-second pieces of sound samples, (pieces, samples, 3), from all over."""
     values = track.values[track.values.any(axis=1) & np.isfinite(track.values).all(axis=1)]
+    sizes = np.abs(values).max(axis=1)
+    values = values[sizes <= _WILD * np.quantile(sizes, 0.95)]
     length = min(max(round(2 * track.rate), 2), len(values))
     pieces = values[: len(values) // length * length].reshape(-1, length, 3)
     return pieces[:: len(pieces) // 1000 + 1]

@@ -54,7 +54,7 @@ class Track:
         if not len(steps):
             return 0.0
         # The mean, as the median would count only the bursts of a clock that ticks in bursts.
-        return float(1 / steps[steps <= max(LONGEST_STEP, 2 * np.median(steps))].mean())
+        return float(1 / steps[steps <= max(LONGEST_STEP, 2 * float(np.median(steps)))].mean())
 
     def around(self, start: float, end: float) -> "Track":
         """The fewest samples that reach from `start` to `end`."""
