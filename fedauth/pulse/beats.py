@@ -90,14 +90,15 @@ def segment(pulse: Floats) -> Beats:
 def fiducial_points(shapes: Floats) -> Ints:
     """Return the columns of SF, SP, DN, DP and EF in each row of (beats, angles).
 
-    At the wrist the notch and the diastolic peak are often mere bends, so all three inner points
-    come from the curvature: the first crest after the upstroke, the strongest upward bend after
-    it, and the strongest downward bend after that.
+    SP is the first crest after the upstroke, DN a trough after it and DP a crest after that. At
+    the wrist the last two are often mere bends, and the strongest bend then stands in.
     """
     last = shapes.shape[1] - 1
     slope = np.gradient(shapes, axis=1)
     bend = np.gradient(slope, axis=1)
     column = np.arange(last + 1)
+    falls = np.diff(shapes, append=0) <= 0
+    turn = np.diff(falls.astype(int), prepend=0)  # 1 at a crest, -1 at a trough: more than any bend
 
     def highest(values: Floats | Mask, after: Ints, share: float) -> Ints:
         allowed = (column > after[:, None]) & (column <= share * last)
@@ -108,10 +109,10 @@ def fiducial_points(shapes: Floats) -> Ints:
     upstroke = highest(slope, start, 0.35)
     # A crest is where the rise ends, or where it flattens into a shoulder and steepens again.
     slow = slope < 0.4 * slope.max(axis=1, keepdims=True)
-    crest = (np.diff(shapes, append=0) <= 0) | (slow & (bend >= 0)) | (column == last // 2)
+    crest = falls | (slow & (bend >= 0)) | (column == last // 2)
     systolic = highest(crest, upstroke, 0.5)
-    notch = highest(bend, systolic, 0.65)
-    diastolic = highest(-bend, notch, 0.8)
+    notch = highest(bend - turn, systolic, 0.65)
+    diastolic = highest(turn - bend, notch, 0.8)
     return np.column_stack([start, systolic, notch, diastolic, start + last])
 
 

@@ -49,7 +49,7 @@ class Workout:
 def read_folders(files: list[File], layout: CsvLayout) -> list[Visit]:
     """Return the recordings laid out as PERSON/DAY/FILE.csv, or PERSON/FILE.csv for one day."""
     tables = [file for file in files if file.name.suffix.lower() == ".csv"]
-    enclosing = posixpath.commonpath([file.name.parent for file in tables] or ["."])
+    enclosing = posixpath.commonpath([str(file.name.parent) for file in tables] or ["."])
     visits = []
     for file in tables:
         if folders := file.name.parent.relative_to(enclosing).parts:

@@ -55,10 +55,14 @@ def read_csv(file: File, layout: CsvLayout) -> Track:
         if not (clock or layout.rate):
             raise InputError(f"{file}: no time column (found {found}); add one, or give --rate")
         cells = table.read(clock + channels)
-    values = cells.numbers(channels)
     times = np.arange(len(cells)) / layout.rate if layout.rate else _seconds(cells, clock[0])
-    whole = np.isfinite(times) & np.isfinite(values).all(axis=1)
-    return Track(times[whole], values[whole])
+    rows = np.column_stack([times, cells.numbers(channels)])
+    given = np.isfinite(rows)
+    if not (filled := given.any(axis=0)).all():
+        name = ["time", *(table.names[column] for column in channels)][filled.argmin()]
+        raise InputError(f"{file}: the {name} column is empty; fill it or remove it")
+    rows = rows[given.all(axis=1)]
+    return Track(rows[:, 0], rows[:, 1:])
 
 
 def _is_header(names: Sequence[str], layout: CsvLayout) -> bool:

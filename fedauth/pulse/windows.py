@@ -23,7 +23,7 @@ _SHORTEST_WINDOW = 7.9  # the last sample of an 8 s recording comes a little bef
 _LEAST_COVERED = 0.5  # of the window, by whole and regular beats
 _LEAST_LIKENESS = 0.9
 _UNDISTURBED_LIKENESS = 0.98
-_MOST_CLIPPED = 0.08  # of the samples, at the very top or the very bottom
+_MOST_CLIPPED = 0.04  # of the samples, at the very top or the very bottom
 
 _FEATURES = {
     "contour": contour_features,
