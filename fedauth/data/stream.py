@@ -109,7 +109,8 @@ class _Follower:
         for restarted, (run_times, run_values) in enumerate(runs):
             if restarted:  # carry on a second later, after a gap
                 yield from self.release(finished=True)
-                self._origin = run_times[0] - (self._settled + RATE) / RATE
+                self._settled = (self._next or 0) + RATE
+                self._origin = run_times[0] - self._settled / RATE
             self._times = np.r_[self._times, run_times - self._origin]
             self._values = np.vstack([self._values, run_values])
             yield from self.release(finished=False)

@@ -86,11 +86,10 @@ class Table:
     def blocks(self, columns: Sequence[int]) -> Iterator[Cells]:
         """Yield these columns, and no others, as their rows arrive. Empty rows are left out."""
         line = self.first_line
-        for text in filter(None, self.body):
-            frame = self._parse(text, line, columns)
-            line += text.count("\n")
-            if len(frame):
+        for text in self.body:
+            if text.strip() and len(frame := self._parse(text, line, columns)):
                 yield Cells(self.source, self.names, frame)
+            line += text.count("\n")
 
     def read(self, columns: Sequence[int]) -> Cells:
         """Return all rows of these columns."""

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from fedauth.arrays import Floats
 from fedauth.data.columns import Columns
 from fedauth.data.sensors import Sensor, best_sensors
-from fedauth.data.units import leaves_out_gravity
+from fedauth.data.units import has_reading, leaves_out_gravity
 from fedauth.errors import InputError
 from fedauth.signals.resample import Track
 
@@ -23,7 +21,7 @@ def track_of(times: Floats, values: Floats, columns: Columns) -> Track:
 
 def choose(tracks: Mapping[Sensor, Track], source: str) -> dict[Sensor, Sensor]:
     """For each sensor to use, the track that holds it. Refuses tracks that are not enough."""
-    live = {sensor: sensor for sensor, track in tracks.items() if _has_readings(track)}
+    live = {sensor: sensor for sensor, track in tracks.items() if has_reading(track.values).any()}
     dead = " and ".join(sensor for sensor in tracks if sensor not in live)
     if live.keys() - {Sensor.ROTATION} == {Sensor.TOTAL, Sensor.GRAVITY} and leaves_out_gravity(
         tracks[Sensor.TOTAL], tracks[Sensor.GRAVITY]
@@ -34,10 +32,6 @@ def choose(tracks: Mapping[Sensor, Track], source: str) -> dict[Sensor, Sensor]:
         if sensor is not Sensor.GRAVITY:
             _check_rate(tracks[live[sensor]], f"{source}: the {sensor}")
     return {sensor: live[sensor] for sensor in used}
-
-
-def _has_readings(track: Track) -> bool:
-    return bool((track.values.any(axis=1) & np.isfinite(track.values).all(axis=1)).any())
 
 
 def _check_rate(track: Track, subject: str) -> None:

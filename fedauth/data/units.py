@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from fedauth.arrays import Floats
+from fedauth.arrays import Floats, Mask
 from fedauth.data.sensors import Sensor
 from fedauth.data.settings import ReadingSettings
 from fedauth.errors import InputError
@@ -30,6 +30,7 @@ _ROTATIONS = {"rad/s": r"rad.*", "deg/s": r"(deg|\W+/s).*|dps"}
 
 _GRAVITY_WITHIN = (0.7, 1.4)  # g
 _HARDEST_SHAKING = 2.5  # g
+_MOST_PIECES = 500
 _WILD = 10  # times the size of a track's larger samples
 # Rotation's spread over acceleration's, in rad/s per m/s². Degrees make it 57 times as large.
 _RADIANS_BELOW, _DEGREES_ABOVE = 1.5, 3.0
@@ -75,6 +76,11 @@ class Units:
             sign = -1 if self.ios and sensor is not Sensor.ROTATION else 1
             converted[sensor] = Track(track.times, sign * _TO_SI[self.names[sensor]] * track.values)
         return converted
+
+
+def has_reading(values: Floats) -> Mask:
+    """Mark the rows, (samples, 3), that lack no axis and are not all zero."""
+    return np.asarray(np.einsum("ij,ij->i", values, values) > 0)
 
 
 def leaves_out_gravity(acceleration: Track, gravity: Track) -> bool:
@@ -146,10 +152,11 @@ def _spread(track: Track) -> float:
 
 
 def _pieces(track: Track) -> Floats:
-    """Up to 1,000 two-second pieces of sound samples, (pieces, samples, 3), from all over."""
-    values = track.values[track.values.any(axis=1) & np.isfinite(track.values).all(axis=1)]
-    sizes = np.abs(values).max(axis=1)
-    values = values[sizes <= _WILD * np.quantile(sizes, 0.95)]
-    length = min(max(round(2 * track.rate), 2), len(values))
-    pieces = values[: len(values) // length * length].reshape(-1, length, 3)
-    return pieces[:: len(pieces) // 1000 + 1]
+    """Two-second pieces of sound samples, (pieces, samples, 3), from all over the track."""
+    sound = np.flatnonzero(has_reading(track.values))
+    length = min(max(round(2 * track.rate), 2), len(sound))
+    rows = sound[: len(sound) // length * length].reshape(-1, length)
+    pieces = track.values[rows[:: len(rows) // _MOST_PIECES + 1]]
+    sizes = np.abs(pieces).max(axis=2, keepdims=True)
+    wild = sizes > _WILD * np.quantile(sizes, 0.95)
+    return np.where(wild, np.median(pieces, axis=1, keepdims=True), pieces)

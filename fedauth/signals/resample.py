@@ -16,6 +16,7 @@ LONGEST_STEP = 0.25
 _SAME_TIME = 1e-6  # s
 _FILTER_REACH = 10  # output samples either side
 _MOST_OVERSAMPLING = 40
+_PIECE = 1 << 14  # samples interpolated at a time
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,15 @@ class Track:
     def without_holds(self) -> "Track":
         """Drop the copies with which a logger fills the rows between a sensor's updates.
 
-        A value that stays for longer than a gap would be is a stuck sensor, and is left to be seen.
+        A value that stays for longer than a gap would be is a stuck sensor. That and a row of
+        zeros are faults, and are left for de-noising to find.
         """
         if len(self.times) < 2:
             return self
         fresh = np.r_[True, (self.values[1:] != self.values[:-1]).any(axis=1)]
         held_for = np.diff(self.times[fresh], append=np.inf)
         keep = fresh | (held_for > LONGEST_STEP)[np.cumsum(fresh) - 1]
+        keep[~keep] = ~self.values[~keep].any(axis=1)
         return self if keep.all() else Track(self.times[keep], self.values[keep])
 
     @property
@@ -92,14 +95,22 @@ def resample(track: Track, times: Floats, rate: float) -> Floats:
     track = track.around(times[0], times[-1])
     if len(track.times) == len(times) and np.abs(track.times - times).max() <= _SAME_TIME:
         return track.values
-    curve = PchipInterpolator(track.times, track.values)
     factor = min(math.ceil(track.rate / rate - 0.1), _MOST_OVERSAMPLING)
     if factor <= 1:
-        return np.asarray(curve(times))
-    fine = curve(np.linspace(times[0], times[-1], (len(times) - 1) * factor + 1))
+        return _interpolate(track, times)
+    fine = _interpolate(track, np.linspace(times[0], times[-1], (len(times) - 1) * factor + 1))
     reach = _FILTER_REACH * factor
     padded = np.pad(fine, ((reach, reach), (0, 0)), mode="reflect", reflect_type="odd")
     return np.asarray(convolve1d(padded, _low_pass(factor), axis=0)[reach:-reach:factor])
+
+
+def _interpolate(track: Track, times: Floats) -> Floats:
+    """Piece by piece, as the cubic's coefficients take many times the memory of the readings."""
+    pieces = []
+    for piece in np.array_split(times, len(times) // _PIECE + 1):
+        near = track.around(piece[0] - 2 * LONGEST_STEP, piece[-1] + 2 * LONGEST_STEP)
+        pieces.append(PchipInterpolator(near.times, near.values)(piece))
+    return np.concatenate(pieces)
 
 
 def _low_pass(factor: int) -> Floats:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedauth.data import ReadingSettings, read_recordings
+from fedauth.data import ReadingSettings, follow, read_recordings
 from fedauth.data.sources import open_study
 from fedauth.errors import FedauthError, InputError, NotEnoughEvidenceError
 from tests.data.walks import (
@@ -239,5 +239,6 @@ def test_a_damaged_table_is_refused_or_gives_sane_values(tmp_path_factory, damag
     for row, column, cell in damage:
         rows[row][column] = cell
     path = save(tmp_path_factory.getbasetemp() / "damaged.csv", "\n".join(map(",".join, rows)))
-    with contextlib.suppress(FedauthError):
-        assert all(np.abs(found.signal).max() < 40 for found in read_recordings(path))
+    for reader in (read_recordings, follow):
+        with contextlib.suppress(FedauthError):
+            assert all(np.abs(found.signal).max() < 40 for found in reader(path))

@@ -61,6 +61,13 @@ def test_a_clock_that_restarts_is_a_gap():
     assert sum(len(block.signal) for block in blocks) == 600
 
 
+def test_the_stream_goes_on_after_one_wild_time():
+    times = clock(12)
+    times[300] = 1e25
+    blocks = list(followed(trickle(plain(times))))
+    assert (gaps(blocks), sum(len(block.signal) for block in blocks)) == ([0, 7], 599)
+
+
 def test_sensors_may_start_on_zeros():
     values = measured(walk(clock(12)))
     values[:300] = 0

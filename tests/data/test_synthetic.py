@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
+from sklearn.svm import SVC
 
+from fedauth.auth.features import extract, usable_windows
+from fedauth.auth.settings import ModelSettings
 from fedauth.data import open_data_set
 from fedauth.data.gait import Gait, perform
 from fedauth.data.survey import survey
 from fedauth.data.synthetic import population
 from fedauth.errors import InputError
+from fedauth.metrics import equal_error_rate
 
 
 def signal_of(people, seed, index):
@@ -48,3 +52,34 @@ def test_gravity_turns_as_the_gyroscope_says():
 def test_a_population_of_nobody_is_refused():
     with pytest.raises(InputError, match="at least one person"):
         open_data_set("synthetic", people=0, seed=0)
+
+
+def statistics_of(recordings, visit):
+    windows = usable_windows([r for r in recordings if r.visit == visit], ModelSettings())
+    return extract(windows, ModelSettings()).statistics
+
+
+def local_error(seed):
+    """The mean EER of 12 owners' SVMs, each fitted against 5 background people."""
+    data_set = open_data_set("synthetic", people=21, seed=seed)
+    people = [data_set.recordings(person) for person in data_set.people]
+    earlier, later = ([statistics_of(person, visit) for person in people] for visit in (0, 1))
+    background = np.concatenate(earlier[:5] + later[:5])
+
+    def scaled(rows):
+        return np.clip((rows - background.mean(axis=0)) / (background.std(axis=0) + 1e-6), -5, 5)
+
+    tested = scaled(np.concatenate(later[5:]))
+    whose = np.repeat(range(5, 21), [len(rows) for rows in later[5:]])
+    errors = []
+    for owner in range(5, 17):
+        rows = scaled(np.concatenate([earlier[owner], background]))
+        svm = SVC(class_weight="balanced").fit(rows, np.arange(len(rows)) < len(earlier[owner]))
+        scores = svm.decision_function(tested)
+        errors.append(equal_error_rate(scores[whose == owner], scores[whose != owner]))
+    return np.mean(errors)
+
+
+@pytest.mark.slow
+def test_people_are_about_as_hard_to_tell_apart_as_real_ones():
+    assert 0.03 < np.mean([local_error(seed) for seed in range(10, 16)]) < 0.08

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.interpolate import PchipInterpolator
 
 from fedauth.signals.resample import Track, resample, ticks, unbroken_spans
 
@@ -26,6 +27,13 @@ def test_a_fast_vibration_does_not_fold_down_into_the_gait():
     times = uneven(400)
     found = resample(Track(times, tone(48, times)), ticks(0.5, 5.5, 50), 50)
     assert np.abs(found[10:-10]).max() < 0.02  # unfiltered, it would be a 2 Hz tone of size 1
+
+
+def test_a_long_track_has_no_seams():
+    times, wanted = uneven(50, seconds=700), ticks(1, 699, 50)
+    track = Track(times, tone(2, times))
+    whole = PchipInterpolator(track.times, track.values)(wanted)
+    np.testing.assert_allclose(resample(track, wanted, 50)[2:-2], whole[2:-2], atol=1e-12)
 
 
 def test_samples_already_on_the_clock_are_untouched():
