@@ -1,5 +1,6 @@
 """Files that are written whole or not at all, and that say what they are."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -20,8 +21,13 @@ from fedauth.errors import InputError, StorageError
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
-    """Replace `path` in one step. A private file is readable by its owner alone."""
+def write_atomically(
+    path: Path, content: bytes, *, private: bool = False, durable: bool = True
+) -> None:
+    """Replace `path` in one step.
+
+    A private file is readable by its owner alone, and a durable one survives a power cut.
+    """
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     mode = 0o600 if private else 0o666
     try:
@@ -30,7 +36,8 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 file.write(content)
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -70,9 +77,17 @@ class Format:
     def write_arrays(
         self, path: Path, arrays: Arrays, fields: Mapping[str, Any], *, private: bool = False
     ) -> None:
+        write_atomically(path, self.encode(arrays, fields), private=private)
+
+    def encode(self, arrays: Arrays, fields: Mapping[str, Any]) -> bytes:
+        """Return the file that `write_arrays` writes. Equal content gives equal bytes."""
         header = {"fedauth": json.dumps(self._stamp(fields), allow_nan=False)}
         contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-        write_atomically(path, safetensors.numpy.save(contiguous, header), private=private)
+        return safetensors.numpy.save(contiguous, header)
+
+    def digest(self, arrays: Arrays, fields: Mapping[str, Any]) -> bytes:
+        """Return the SHA-256 of that file."""
+        return hashlib.sha256(self.encode(arrays, fields)).digest()
 
     def read_arrays(self, path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         with self._reading(path), safetensors.safe_open(path, "numpy") as file:
@@ -102,3 +117,7 @@ class Format:
             raise InputError(f"{path}: cannot read it: {error.strerror or error}") from error
         except (ValueError, safetensors.SafetensorError) as error:
             raise InputError(f"{path}: damaged, or not a fedauth {self.kind} file") from error
+
+
+MODEL = Format("model", 1)
+"""A model's weights. Its digest is the model's hash, on the chain and in a profile."""

@@ -1,0 +1,1 @@
+"""What runs on a phone: features, the encoder, local training and the owner's profile."""

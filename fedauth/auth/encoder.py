@@ -1,0 +1,144 @@
+"""The shared model: an LSTM over a window's modes, beside a small network over their statistics.
+
+An encoder holds no weights. They are one flat vector, passed in, so that any number of threads
+and devices can use the same encoder and an update is a plain difference of vectors.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, normalize
+
+from fedauth.arrays import Floats, Ints
+from fedauth.auth.cohort import Cohort
+from fedauth.auth.features import Features
+from fedauth.auth.settings import ModelSettings
+from fedauth.seeds import generator
+
+WEIGHTS = "encoder"  # the name of the flat vector, in messages and in a model file
+EMBEDDING = 256  # wide enough that random codes are close to orthogonal, which the gate relies on
+HIDDEN = 128
+LSTM_LAYERS, LSTM_UNITS = 2, 32
+SAMPLES_PER_STEP = 10
+_CLIP = 5  # standard deviations
+_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Standardised features: modes (n, steps, series × samples) and statistics (n, all)."""
+
+    modes: Tensor
+    statistics: Tensor
+
+    def __len__(self) -> int:
+        return len(self.modes)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return type(self)(self.modes[rows], self.statistics[rows])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The architecture, and a scaler that is fitted on the public background people alone."""
+
+    settings: ModelSettings
+    mode_spread: Floats
+    mean: Floats
+    spread: Floats
+    recorded_width: int
+    """How many of the statistics, counted from the first, describe the view as recorded."""
+
+    @classmethod
+    def fit(cls, background: Cohort) -> Self:
+        features = background.features
+        statistics = features.statistics
+        return cls(
+            background.settings,
+            features.modes.astype(np.float32).std(axis=(0, 1)) + 1e-4,
+            statistics.mean(axis=0),
+            statistics.std(axis=0) + 1e-4,
+            features.recorded.shape[1],
+        )
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The parameters, in the order of the flat vector."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        if self.settings.branches != "lstm":
+            shapes |= {
+                "hidden.weight": (HIDDEN, len(self.mean)),
+                "hidden.bias": (HIDDEN,),
+                "statistics.weight": (EMBEDDING, HIDDEN),
+            }
+        if self.settings.branches != "statistics":
+            width, gates = len(self.mode_spread) * SAMPLES_PER_STEP, 4 * LSTM_UNITS
+            for layer in range(LSTM_LAYERS):
+                shapes |= {
+                    f"lstm.weight_ih_l{layer}": (gates, LSTM_UNITS if layer else width),
+                    f"lstm.weight_hh_l{layer}": (gates, LSTM_UNITS),
+                    f"lstm.bias_ih_l{layer}": (gates,),
+                    f"lstm.bias_hh_l{layer}": (gates,),
+                }
+            shapes["modes.weight"] = (EMBEDDING, LSTM_UNITS)
+        return shapes | {"bias": (EMBEDDING,)}
+
+    def initial_weights(self, rng: np.random.Generator) -> Floats:
+        parts = [
+            rng.uniform(-1, 1, math.prod(shape)) / math.sqrt(shape[-1]) * (len(shape) > 1)
+            for shape in self.shapes.values()
+        ]
+        return np.concatenate(parts, dtype=np.float32)
+
+    def parameters(self, weights: Tensor) -> dict[str, Tensor]:
+        """Return named views into the flat vector."""
+        shapes = self.shapes
+        parts = weights.split_with_sizes([math.prod(shape) for shape in shapes.values()])
+        return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+
+    def standardise(self, features: Features) -> Inputs:
+        modes = torch.tensor(features.modes).float() / torch.from_numpy(self.mode_spread)
+        steps = modes.unflatten(1, (-1, SAMPLES_PER_STEP)).flatten(2)
+        return Inputs(steps, torch.from_numpy(self.standardise_statistics(features)))
+
+    def standardise_statistics(self, features: Features) -> Floats:
+        return np.asarray(np.clip((features.statistics - self.mean) / self.spread, -_CLIP, _CLIP))
+
+    def forward(self, weights: Tensor, inputs: Inputs) -> Tensor:
+        """Return unit embeddings, (n, 256), that gradients can flow through."""
+        named = self.parameters(weights)
+        embedding = named["bias"]
+        if self.settings.branches != "lstm":
+            hidden = linear(inputs.statistics, named["hidden.weight"], named["hidden.bias"])
+            embedding = embedding + linear(hidden.relu(), named["statistics.weight"])
+        if self.settings.branches != "statistics":
+            lstm = [part for name, part in named.items() if name.startswith("lstm.")]
+            rest = [weights.new_zeros(LSTM_LAYERS, len(inputs), LSTM_UNITS)] * 2
+            states, _, _ = torch.lstm(
+                inputs.modes, rest, lstm, True, LSTM_LAYERS, 0.0, weights.requires_grad, False, True
+            )
+            embedding = embedding + linear(states.mean(dim=1), named["modes.weight"])
+        return normalize(embedding, dim=1)
+
+    def embed(self, weights: Floats, features: Features) -> Floats:
+        """Return the unit embeddings of windows, (n, 256)."""
+        flat = torch.tensor(weights)
+        batches = (features[start : start + _BATCH] for start in range(0, len(features), _BATCH))
+        return torch.cat([self.forward(flat, self.standardise(b)) for b in batches]).numpy()
+
+
+def codes(identities: Sequence[str]) -> Floats:
+    """Return the fixed, public unit vector that each identity's windows are pulled to, (n, 256)."""
+    return np.stack([_code(identity) for identity in identities])
+
+
+@cache
+def _code(identity: str) -> Floats:
+    direction = generator(0, "code", identity).standard_normal(EMBEDDING, np.float32)
+    return np.asarray(direction / np.linalg.norm(direction))

@@ -1,0 +1,39 @@
+"""Settings of the model, of local training and of the owner's profile."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fedauth.settings import Settings
+
+
+class ModelSettings(Settings):
+    """Which windows the encoder sees, and what it makes of them."""
+
+    windows: Literal["moving", "still", "all"] = "moving"
+    hop: int = Field(75, ge=1, le=150)
+    """Samples from one window's start to the next."""
+    vmd: bool = True
+    """Without it, each channel is its own single mode."""
+    branches: Literal["both", "lstm", "statistics"] = "both"
+
+
+class TrainingSettings(Settings):
+    """What a device does with the global model in one round."""
+
+    steps: int = Field(1, ge=1, le=10_000)
+    epochs: int | None = Field(None, ge=1, le=1_000)
+    """Passes over the device's windows, in place of `steps`."""
+    batch_size: int = Field(32, ge=1, le=4_096)
+    learning_rate: float = Field(0.1, gt=0, le=100)
+    noise: float = Field(0.7, ge=0, le=10)
+    """The spread of the noise added to the standardised statistics."""
+    view_dropout: float = Field(0.5, ge=0, le=1)
+    """The share of rows that hide the recorded view, so that the phone's angle matters less."""
+
+
+class ProfileSettings(Settings):
+    """How an owner's profile is fitted."""
+
+    false_accept_rate: float = Field(0.01, gt=0, lt=1)
+    """The share of strangers' windows that the threshold may let through."""
