@@ -33,3 +33,7 @@ class NotEnoughEvidenceError(FedauthError):
     """A recording holds too little usable signal for any decision."""
 
     exit_status = 3
+
+
+class NotApplicableError(InputError):
+    """A defense's precondition does not hold for this many updates."""

@@ -1,6 +1,5 @@
 """A directory's ledger: `ledger.json` says where the contract is, `chain.sqlite` may hold it."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, fields
@@ -29,9 +28,9 @@ from fedauth.storage import Format
 
 CHAIN_FILE = "chain.sqlite"
 LOCATION_FILE = "ledger.json"
-SETTINGS_FILE = "settings.json"
+SEED_FILE = "seed.json"
 _FORMAT = Format("ledger", 1)
-_SEED_FORMAT = Format("deployment", 1)
+_SEED_FORMAT = Format("seed", 1)
 
 
 @dataclass(frozen=True)
@@ -109,22 +108,27 @@ def deploy_into(
     """
     with connect(directory, rpc) as chain:
         if isinstance(requester, int):
-            require_development(chain)
-            if not (directory / SETTINGS_FILE).exists():
-                _SEED_FORMAT.write_json(directory / SETTINGS_FILE, {"seed": requester})
-            requester = seeded_requester(requester)
-            if requester != simulated_requester(directory):
-                raise InputError(f"{directory} belongs to another seed; choose another with --out")
+            requester = adopt_seed(directory, chain, requester)
         if chain.chain_id in DEVELOPMENT_CHAIN_IDS:
             fund(chain, requester, budget)
         return Location.of(establish(directory, chain, requester, terms, budget))
 
 
+def adopt_seed(directory: Path, chain: Chain, seed: int) -> Wallet:
+    """Note that a directory's keys follow from `seed`, and return its requester's."""
+    require_development(chain)
+    if not (directory / SEED_FILE).exists():
+        _SEED_FORMAT.write_json(directory / SEED_FILE, {"seed": seed})
+    if seeded_requester(seed) != simulated_requester(directory):
+        raise InputError(f"{directory} belongs to another seed; choose another with --out")
+    return seeded_requester(seed)
+
+
 def simulated_requester(directory: Path) -> Wallet:
-    """Return the requester's key of a simulation, which follows from the seed in its settings."""
+    """Return the requester's key of a simulation, which follows from its seed."""
     try:
-        return seeded_requester(json.loads((directory / SETTINGS_FILE).read_bytes())["seed"])
-    except (OSError, KeyError, TypeError, ValueError):
+        return seeded_requester(_SEED_FORMAT.read_json(directory / SEED_FILE)["seed"])
+    except (InputError, KeyError):
         raise InputError(
             f"{directory} holds no simulation's seed; name a key file with --key"
         ) from None

@@ -17,7 +17,7 @@ def no_node(monkeypatch, tmp_path):
 @pytest.fixture
 def run(tmp_path):
     """What a simulation with seed 0 leaves behind."""
-    (tmp_path / "settings.json").write_text('{"seed": 0}')
+    (tmp_path / "seed.json").write_text('{"format": 1, "kind": "seed", "seed": 0}')
     with LocalChain(tmp_path / "chain.sqlite") as chain:
         ledger = deploy(chain, tmp_path)
         play(ledger, 1, {A: True, B: True, C: True})
@@ -49,7 +49,7 @@ def test_a_simulation_withdraws_and_closes_without_key_files(fedauth, run):
 
 
 def test_bad_input_is_one_line(fedauth, run):
-    (run / "settings.json").write_text('{"seed": 1}')
+    (run / "seed.json").write_text('{"format": 1, "kind": "seed", "seed": 1}')
     for command, fault in [
         (["status", "nowhere"], "no such file"),
         (["withdraw", run, "alice"], "neither an enrolled identity nor an address"),

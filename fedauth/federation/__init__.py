@@ -1,0 +1,1 @@
+"""Signed updates, a quality gate and on-chain rewards, for any Flower app."""

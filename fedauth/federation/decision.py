@@ -1,0 +1,115 @@
+"""Steps 4 and 5 of a round as one pure function, which the strategy runs and the audit reruns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fedauth.arrays import Floats
+from fedauth.errors import InputError
+from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict
+from fedauth.federation.intake import difference
+from fedauth.federation.optimizer import OptimizerSettings, server_step
+from fedauth.federation.stopwatch import Stopwatch
+from fedauth.federation.validation import Validator
+from fedauth.federation.weights import Layout
+from fedauth.seeds import generator
+from fedauth.storage import Arrays
+
+
+@dataclass(frozen=True)
+class State:
+    """Everything that the requester carries from one round to the next."""
+
+    model: Arrays
+    optimizer: Arrays = field(default_factory=dict)
+    defense: Arrays = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge:
+    """A task's rules for turning a round's updates into verdicts and the next model."""
+
+    validator: Validator
+    defense: Defense
+    optimizer: OptimizerSettings
+    rounds: int
+    seed: int
+
+    def decide(
+        self,
+        number: int,
+        state: State,
+        submitted: Mapping[str, Arrays],
+        *,
+        roster: Sequence[str],
+        trust: Mapping[str, float],
+        stopwatch: Stopwatch,
+    ) -> tuple[dict[str, Verdict], State]:
+        """Judge the weights that each identity signed. `trust` covers every enrolled device."""
+        layout = Layout.of(state.model)
+        parent = layout.flatten(state.model)
+        with stopwatch.stage("judge"):
+            verdicts, senders, updates = _screen(submitted, parent, layout)
+            if not senders:
+                return verdicts, state
+            exam = self.validator.examine(
+                state.model,
+                roster=roster,
+                enrolled=sorted(trust),
+                rng=generator(self.seed, "exam", number),
+            )
+            round = Round(
+                number=number,
+                parent=parent,
+                updates=updates,
+                senders=senders,
+                trust=[trust[sender] for sender in senders],
+                exam=exam,
+                state=state.defense,
+                rng=generator(self.seed, "defense", number),
+            )
+            outcome = self._checked(self.defense.aggregate(round), round)
+        with stopwatch.stage("aggregate"):
+            given = outcome.verdicts or [Verdict(True)] * len(senders)
+            verdicts |= zip(senders, given, strict=True)
+            state = replace(state, defense=outcome.state)
+            if not (votes := sum(bool(verdict.valid) for verdict in given)):
+                return verdicts, state
+            # Whatever the defense, the requester's own updates count as one device each.
+            total = votes * outcome.aggregate + exam.references.sum(axis=0)
+            aggregate = (total / (votes + len(exam.references))).astype(parent.dtype)
+            moved = server_step(
+                aggregate, state.optimizer, self.optimizer, progress=(number - 1) / self.rounds
+            )
+            return verdicts, State(layout.unflatten(parent + moved["step"]), moved, state.defense)
+
+    def _checked(self, outcome: Outcome, round: Round) -> Outcome:
+        name, count = type(self.defense).__name__, len(round.senders)
+        if outcome.aggregate.shape != round.parent.shape:
+            raise InputError(
+                f"{name} gave an aggregate of shape {outcome.aggregate.shape}, "
+                f"for a model of shape {round.parent.shape}"
+            )
+        if not np.isfinite(outcome.aggregate).all():
+            raise InputError(f"{name} gave an aggregate that is not finite in round {round.number}")
+        if outcome.verdicts is not None and len(outcome.verdicts) != count:
+            raise InputError(f"{name} gave {len(outcome.verdicts)} verdicts on {count} updates")
+        return outcome
+
+
+def _screen(
+    submitted: Mapping[str, Arrays], parent: Floats, layout: Layout
+) -> tuple[dict[str, Verdict], list[str], Floats]:
+    """Give malformed updates their verdicts, and stack the others."""
+    verdicts: dict[str, Verdict] = {}
+    senders: list[str] = []
+    updates = np.empty((len(submitted), len(parent)), parent.dtype)
+    for sender in sorted(submitted):
+        update = difference(submitted[sender], parent, layout)
+        if isinstance(update, str):
+            verdicts[sender] = Verdict(False, update)
+        else:
+            updates[len(senders)] = update
+            senders.append(sender)
+    return verdicts, senders, updates[: len(senders)]

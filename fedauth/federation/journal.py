@@ -1,0 +1,143 @@
+"""The only writer of a round's files.
+
+A round is committed in one atomic write, before any of its transactions is sent: the next state,
+and the records that the chain is about to get. So after a kill at any moment, the round either
+runs again from the same state or is settled from its checkpoint, and nobody is paid twice.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from fedauth.errors import InputError, StorageError
+from fedauth.federation.decision import State
+from fedauth.federation.intake import Refusal
+from fedauth.federation.stopwatch import Cost
+from fedauth.ledger.records import Record
+from fedauth.storage import MODEL, Arrays, Format
+
+MODEL_FILE = "model.safetensors"
+UPDATES_FOLDER = "updates"
+_CHECKPOINT, _ROUND, _UPDATES = Format("checkpoint", 1), Format("round", 1), Format("updates", 1)
+_Stored = TypeVar("_Stored", bound=BaseModel)
+
+
+class Decision(BaseModel):
+    """What the requester made of a round."""
+
+    model_config = ConfigDict(
+        frozen=True, ser_json_bytes="hex", val_json_bytes="hex", ser_json_inf_nan="strings"
+    )
+
+    round: int
+    roster: list[str]
+    """Who was selected. Those without a record were absent."""
+    records: list[Record]
+    reasons: list[str]
+    """One for each record."""
+    refusals: list[Refusal]
+    model_hash: bytes
+
+
+class Settled(Decision):
+    """A round that the chain has settled. Rewards and trust are read from the chain."""
+
+    costs: dict[str, Cost]
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class KeptRound:
+    """The inputs of a round's decision."""
+
+    parent: Arrays
+    submitted: Mapping[str, Arrays]
+    trust: Mapping[str, float]
+
+
+class Journal:
+    """A run directory's checkpoint, its settled rounds and, on request, every update."""
+
+    def __init__(self, directory: Path, *, keep_updates: bool = False) -> None:
+        self.directory, self.keep_updates = directory, keep_updates
+        self._checkpoint = directory / "checkpoint.safetensors"
+
+    def require_space(self, model: Arrays, updates: int) -> None:
+        """Raise unless this many more updates can be kept."""
+        needed = updates * sum(array.nbytes for array in model.values()) * self.keep_updates
+        if needed > (free := shutil.disk_usage(self.directory).free):
+            raise StorageError(
+                f"keeping the updates takes {needed / 1e9:.1f} GB, but {self.directory} has "
+                f"{free / 1e9:.1f} GB free"
+            )
+
+    def commit(self, decision: Decision, state: State, inputs: KeptRound) -> None:
+        """Make a round final. Updates, and moments of them, are for the requester's eyes only."""
+        if self.keep_updates:
+            arrays = _prefixed({"parent": inputs.parent, **inputs.submitted})
+            header = {"senders": list(inputs.submitted), "trust": dict(inputs.trust)}
+            _UPDATES.write_arrays(self._updates(decision.round), arrays, header, private=True)
+        arrays = _prefixed({part.name: getattr(state, part.name) for part in fields(State)})
+        header = decision.model_dump(mode="json")
+        _CHECKPOINT.write_arrays(self._checkpoint, arrays, header, private=True)
+
+    def checkpoint(self) -> tuple[Decision, State] | None:
+        """Return the latest committed round, and the state that it led to."""
+        if not self._checkpoint.exists():
+            return None
+        arrays, header = _CHECKPOINT.read_arrays(self._checkpoint)
+        state = State(*(_under(part.name, arrays) for part in fields(State)))
+        return _validated(Decision, header, self._checkpoint), state
+
+    def close_round(self, settled: Settled) -> None:
+        _ROUND.write_json(self._round(settled.round), settled.model_dump(mode="json"))
+
+    def is_closed(self, number: int) -> bool:
+        return self._round(number).exists()
+
+    def rounds(self) -> Iterator[Settled]:
+        """Yield the settled rounds, in order."""
+        number = 1
+        while (path := self._round(number)).exists():
+            yield _validated(Settled, _ROUND.read_json(path), path)
+            number += 1
+
+    def kept(self, number: int) -> KeptRound | None:
+        if not (path := self._updates(number)).exists():
+            return None
+        arrays, header = _UPDATES.read_arrays(path)
+        submitted = {sender: _under(sender, arrays) for sender in header["senders"]}
+        return KeptRound(_under("parent", arrays), submitted, header["trust"])
+
+    def write_model(self, model: Arrays) -> None:
+        MODEL.write_arrays(self.directory / MODEL_FILE, model, {})
+
+    def discard_checkpoint(self) -> None:
+        """Once a run has ended, forget the optimizer's and defense's memory of the updates."""
+        self._checkpoint.unlink(missing_ok=True)
+
+    def _round(self, number: int) -> Path:
+        return self.directory / "rounds" / f"{number:05}.json"
+
+    def _updates(self, number: int) -> Path:
+        return self.directory / UPDATES_FOLDER / f"{number:05}.safetensors"
+
+
+def _prefixed(groups: Mapping[str, Arrays]) -> Arrays:
+    return {f"{g}/{name}": array for g, arrays in groups.items() for name, array in arrays.items()}
+
+
+def _under(group: str, arrays: Arrays) -> Arrays:
+    prefix = f"{group}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def _validated(kind: type[_Stored], stored: Any, path: Path) -> _Stored:
+    try:
+        return kind.model_validate(stored)
+    except ValidationError:
+        raise InputError(f"{path}: damaged, or not a fedauth journal file") from None

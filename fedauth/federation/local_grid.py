@@ -1,0 +1,90 @@
+"""A Flower `Grid` whose nodes live in this process.
+
+`Run` and `TaskIdentity` are not part of Flower's public API. Only this module imports them.
+"""
+
+import logging
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from flwr.app import Context, Error, Message, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
+from flwr.serverapp import Grid
+from flwr.supercore.run import Run
+from flwr.supercore.task_identity import TaskIdentity
+
+__all__ = ["LocalGrid", "Run"]
+
+_RUN_ID = 1
+_FIRST_NODE = SUPERLINK_NODE_ID + 1
+
+
+class LocalGrid(Grid):
+    """Runs one `ClientApp` for every node, each with its own `partition-id` and state.
+
+    As on any grid, a node that raises sends an error reply, and the round goes on without it.
+    """
+
+    def __init__(self, app: ClientApp, nodes: int, *, workers: int = 1) -> None:
+        self._app, self._workers = app, workers
+        self._contexts = {
+            node: Context(
+                _RUN_ID, node, {"partition-id": index, "num-partitions": nodes}, RecordDict(), {}
+            )
+            for index, node in enumerate(range(_FIRST_NODE, _FIRST_NODE + nodes))
+        }
+        self._pushed: dict[str, Message] = {}
+        self._count = 0
+        self.set_run(Run.create_empty(_RUN_ID))
+
+    def set_run(self, run: Run) -> None:
+        self._run = run
+        TaskIdentity.run_id, TaskIdentity.task_id = run.run_id, run.run_id
+        TaskIdentity.node_id = SUPERLINK_NODE_ID
+
+    @property
+    def run(self) -> Run:
+        return self._run
+
+    def create_message(
+        self,
+        content: RecordDict,
+        message_type: str,
+        dst_node_id: int,
+        group_id: str,
+        ttl: float | None = None,
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def get_node_ids(self) -> Iterable[int]:
+        return list(self._contexts)
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        pushed = {str(number): m for number, m in enumerate(messages, self._count)}
+        self._count += len(pushed)
+        self._pushed |= pushed
+        return list(pushed)
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        messages = [self._pushed.pop(name) for name in message_ids if name in self._pushed]
+        # Threads pay off only where the work leaves the interpreter, as training does.
+        if self._workers == 1 or all(m.metadata.message_type != "train" for m in messages):
+            return [self._deliver(message) for message in messages]
+        with ThreadPoolExecutor(self._workers) as pool:
+            return list(pool.map(self._deliver, messages))
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> Iterable[Message]:
+        """Deliver every message. No node is ever late here, so results never depend on time."""
+        return self.pull_messages(self.push_messages(messages))
+
+    def _deliver(self, message: Message) -> Message:
+        node = message.metadata.dst_node_id
+        try:
+            return self._app(message, self._contexts[node])
+        except Exception as error:
+            logging.getLogger(__name__).exception("node %d failed", node)
+            failure = Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, repr(error))
+            return Message(failure, reply_to=message)

@@ -1,0 +1,42 @@
+"""What fedauth adds to Flower's messages."""
+
+from dataclasses import asdict
+from typing import cast
+
+from flwr.app import ArrayRecord, ConfigRecord, RecordDict
+from pydantic import TypeAdapter
+
+from fedauth.identity import DeviceKey
+from fedauth.ledger.records import Claim, Domain, sign_claim
+
+ROLL_CALL = "roll_call"  # the action of a query message, and the record in its reply
+ARRAYS, CONFIG = "arrays", "config"  # the records that Flower's own strategies send
+ROUND = "server-round"
+ROSTER = "roster"  # in the config: the identities selected for the round
+CLAIM = "fedauth.claim"
+
+_CLAIM = TypeAdapter(Claim)
+
+
+def attach_claim(content: RecordDict, claim: Claim, domain: Domain, key: DeviceKey) -> None:
+    """Sign a claim, and add it to a reply."""
+    content[CLAIM] = ConfigRecord({**asdict(claim), "signature": sign_claim(claim, domain, key)})
+
+
+def unverified_claim(content: RecordDict) -> tuple[Claim, bytes]:
+    """Return a reply's claim and signature. Raise `ValueError` if they are missing or malformed."""
+    fields = dict(content.config_records.get(CLAIM, {}))
+    if not isinstance(signature := fields.pop("signature", None), bytes):
+        raise ValueError("no signature")
+    return _CLAIM.validate_python(fields), signature
+
+
+def only_arrays(content: RecordDict) -> ArrayRecord:
+    """Return the one set of weights in a message. Raise `ValueError` unless there is just one."""
+    [record] = content.array_records.values()
+    return record
+
+
+def round_of(content: RecordDict) -> int:
+    """Return the round that a requester's message is about."""
+    return cast(int, content.config_records[CONFIG][ROUND])

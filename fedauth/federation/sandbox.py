@@ -1,0 +1,75 @@
+"""A task on a development chain, with keys that follow from a seed: what any simulation needs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from flwr.app import Context
+
+from fedauth.federation.client import Signer
+from fedauth.identity import DeviceKey, seeded_centre, seeded_device_key
+from fedauth.ledger.development import fund
+from fedauth.ledger.directory import adopt_seed, connect, establish, require_budget
+from fedauth.ledger.ledger import Ledger
+from fedauth.ledger.records import sign_enrolment
+from fedauth.ledger.terms import Incentives, Terms
+from fedauth.seeds import derive
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """A funded contract, and the keys of its enrolled devices in the order of `partition-id`."""
+
+    ledger: Ledger
+    keys: Sequence[DeviceKey]
+
+    def signer(self, context: Context) -> Signer:
+        """Return what a node in this process needs to take part."""
+        key = self.keys[int(context.node_config["partition-id"])]
+        return Signer(key, self.ledger.domain, self.published)
+
+    def published(self) -> tuple[int, bytes]:
+        """Return the open round, and its parent model's hash."""
+        status = self.ledger.status()
+        return status.round, status.model_hash
+
+
+@contextmanager
+def open_sandbox(
+    directory: Path,
+    *,
+    devices: int,
+    rounds: int,
+    seed: int = 0,
+    terms: Terms | None = None,
+    rpc: str | None = None,
+) -> Iterator[Sandbox]:
+    """Deploy a contract for `directory`, or take up the one that it has, and enrol the devices.
+
+    By default the terms give every device a seat, and name no task or validation data.
+    """
+    terms = terms or Incentives().terms(
+        centre_key=seeded_centre(seed).public_key,
+        task_hash=bytes(32),
+        validation_hash=bytes(32),
+        seats=devices,
+    )
+    budget = rounds * terms.round_reward
+    with connect(directory, rpc) as chain:
+        requester = fund(chain, adopt_seed(directory, chain, seed), budget)
+        ledger = establish(directory, chain, requester, terms, budget)
+        require_budget(ledger, rounds)
+        keys = [seeded_key(seed, index) for index in range(devices)]
+        ledger.enrol(sign_enrolment(key, ledger.domain) for key in keys)
+        yield Sandbox(ledger, keys)
+
+
+def seeded_identity(seed: int, index: int) -> str:
+    """Return the opaque identity of a simulated device."""
+    return derive(seed, "identity", index)[:16].hex()
+
+
+def seeded_key(seed: int, index: int) -> DeviceKey:
+    """Return the key of a simulated device."""
+    return seeded_device_key(seeded_centre(seed), seed, seeded_identity(seed, index))

@@ -1,0 +1,33 @@
+"""What each stage of a run costs."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass
+class Cost:
+    seconds: float = 0
+    cpu_seconds: float = 0
+    megabytes: float = 0
+    """The most that this process held when the stage ended."""
+
+
+class Stopwatch:
+    """Adds up costs by stage, in the order in which the stages first ran."""
+
+    def __init__(self) -> None:
+        self.costs: defaultdict[str, Cost] = defaultdict(Cost)
+        self._process = psutil.Process()
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        cost, wall, cpu = self.costs[name], time.perf_counter(), time.process_time()
+        yield
+        cost.seconds += time.perf_counter() - wall
+        cost.cpu_seconds += time.process_time() - cpu
+        cost.megabytes = max(cost.megabytes, self._process.memory_info().rss / 1e6)

@@ -1,0 +1,67 @@
+"""A task's history as tables. Rewards and trust are read from the chain, not from the journal."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from fedauth.federation.journal import Settled
+from fedauth.ledger.records import Entry
+from fedauth.ledger.terms import ETHER
+
+_UPDATE_COLUMNS = pl.Schema(
+    {
+        "round": pl.Int64,
+        "identity": pl.String,
+        "authentic": pl.Boolean,
+        "valid": pl.Boolean,
+        "reason": pl.String,
+        "mae": pl.Float64,
+        "reward_ether": pl.Float64,
+        "trust": pl.Float64,
+        "update_hash": pl.String,
+    }
+)
+
+
+def update_table(rounds: Sequence[Settled], entries: Iterable[Entry]) -> pl.DataFrame:
+    """Return one row for every reply, with its verdict and the reason."""
+    reasons = {
+        (settled.round, record.claim.identity): reason
+        for settled in rounds
+        for record, reason in zip(settled.records, settled.reasons, strict=True)
+    }
+    rows = [
+        {
+            "round": entry.round,
+            "identity": entry.identity,
+            "authentic": True,
+            "valid": entry.valid,
+            "reason": reasons[entry.round, entry.identity],
+            "mae": entry.mae if math.isfinite(entry.mae) else None,
+            "reward_ether": entry.reward / ETHER,
+            "trust": entry.trust,
+            "update_hash": entry.update_hash.hex(),
+        }
+        for entry in entries
+    ]
+    unpaid = {"authentic": False, "valid": False, "reward_ether": 0.0}
+    rows += [{"round": s.round, **vars(r), **unpaid} for s in rounds for r in s.refusals]
+    return pl.DataFrame(rows, _UPDATE_COLUMNS).sort("round", "identity", maintain_order=True)
+
+
+def round_table(rounds: Sequence[Settled]) -> pl.DataFrame:
+    """Return one row a round: who took part, what was measured and how long it took."""
+    rows = [
+        {
+            "round": settled.round,
+            "selected": len(settled.roster),
+            "authentic": len(settled.records),
+            "valid": sum(record.valid for record in settled.records),
+            "seconds": sum(cost.seconds for cost in settled.costs.values()),
+            "model_sha256": settled.model_hash.hex(),
+            **settled.metrics,
+        }
+        for settled in rounds
+    ]
+    return pl.DataFrame(rows, infer_schema_length=None)

@@ -1,0 +1,116 @@
+"""All that the gate and the audit know of a task: how to measure an update on validation data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from fedauth.arrays import Floats
+from fedauth.federation.weights import Layout
+from fedauth.storage import Arrays
+
+PROBE = 0.02
+"""The length of the step along an update at which its effect on the MAE is measured."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One measurement of an update. Over its limit, the update is invalid for `reason`."""
+
+    reason: str
+    value: float
+    limit: float
+
+    @property
+    def passed(self) -> bool:
+        return self.value <= self.limit  # NaN fails
+
+
+class Exam(ABC):
+    """One round's validation. Updates are flat differences from the round's parent model."""
+
+    references: Floats
+    """(m, d): honest updates from the requester's own data, which join every aggregate."""
+    copy_cosine = 0.99
+    """Two updates whose fingerprints are closer than this are one piece of work."""
+
+    @abstractmethod
+    def mae(self, update: Floats, sender: str) -> float:
+        """Return the validation MAE of the sender's local model."""
+
+    @abstractmethod
+    def checks(self, update: Floats, sender: str) -> Sequence[Check]:
+        """Return the update's measurements. The first is an MAE, which the chain records."""
+
+    def fingerprint(self, update: Floats) -> Floats:
+        """Return a vector that copies of an update share."""
+        return update
+
+
+class Validator(Protocol):
+    """The requester's validation data, and what it makes of them in each round."""
+
+    def examine(
+        self,
+        parent: Arrays,
+        *,
+        roster: Sequence[str],
+        enrolled: Sequence[str],
+        rng: np.random.Generator,
+    ) -> Exam:
+        """Prepare to judge updates of `parent` from the identities in `roster`."""
+
+
+@dataclass(frozen=True)
+class MaeValidator:
+    """The validator of an ordinary model: one function from its weights to validation MAE."""
+
+    mae: Callable[[Arrays], float]
+    harm: float = 0.1
+    """How far a local model's MAE may lie above its parent's."""
+
+    def examine(
+        self,
+        parent: Arrays,
+        *,
+        roster: Sequence[str],
+        enrolled: Sequence[str],
+        rng: np.random.Generator,
+    ) -> Exam:
+        return _MaeExam(self, parent, rng)
+
+
+class _MaeExam(Exam):
+    """An update must lower the MAE clearly faster than random directions do, and do no harm."""
+
+    def __init__(self, validator: MaeValidator, parent: Arrays, rng: np.random.Generator) -> None:
+        self._validator, self._rng = validator, rng
+        self._layout = Layout.of(parent)
+        self._parent = self._layout.flatten(parent)
+        self.references = np.empty((0, len(self._parent)), self._parent.dtype)
+
+    def mae(self, update: Floats, sender: str = "") -> float:
+        return float(self._validator.mae(self._layout.unflatten(self._parent + update)))
+
+    def checks(self, update: Floats, sender: str) -> Sequence[Check]:
+        before, chance = self._baseline
+        return [
+            Check("harmful", self.mae(update), before + self._validator.harm),
+            Check("no work", self.mae(PROBE * unit(update)) - before, -2.5 * chance),
+        ]
+
+    @cached_property
+    def _baseline(self) -> tuple[float, float]:
+        before = self.mae(np.zeros_like(self._parent))
+        directions = (unit(self._rng.standard_normal(len(self._parent))) for _ in range(16))
+        changes = [self.mae(PROBE * direction) - before for direction in directions]
+        return before, max(float(np.sqrt(np.mean(np.square(changes)))), 1e-12)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale each row to length 1. A row of zeros stays zero."""
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
