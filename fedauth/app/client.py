@@ -1,0 +1,69 @@
+"""The motion task's `ClientApp`: the same one in a simulation and on a real node."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from flwr.app import Context, Message, RecordDict
+from flwr.clientapp import ClientApp
+
+from fedauth.app.task import Task
+from fedauth.arrays import Floats
+from fedauth.auth.encoder import WEIGHTS, Encoder, codes
+from fedauth.auth.features import Features
+from fedauth.auth.training import train
+from fedauth.federation.client import Signer, signing_app
+from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, only_arrays, round_of
+from fedauth.federation.weights import pack, unpack
+from fedauth.seeds import generator
+
+VALIDATORS = "validators"  # in the config: the names behind the codes of the requester's people
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """What a device needs for local training. It keeps nothing from one round to the next."""
+
+    identity: str
+    task: Task
+    encoder: Encoder
+    features: Features
+
+    def train(self, parent: Floats, number: int, roster: Sequence[str]) -> Floats:
+        """Return the local model of a round."""
+        return train(
+            self.encoder,
+            parent,
+            self.features,
+            labels=roster.index(self.identity),
+            codes=codes(roster),
+            settings=self.task.training,
+            rng=generator(self.task.seed, "training", number, self.identity),
+        )
+
+
+def client_app(
+    signer_of: Callable[[Context], Signer], trainer_of: Callable[[Context], Trainer]
+) -> ClientApp:
+    """Return the app, given how a node finds its key and its own windows."""
+    app = signing_app(signer_of)
+
+    @app.train()
+    def train_locally(message: Message, context: Context) -> Message:
+        parent, number, roster = read_invitation(message)
+        return reply_with(trainer_of(context).train(parent, number, roster), message)
+
+    return app
+
+
+def read_invitation(message: Message) -> tuple[Floats, int, list[str]]:
+    """Return the parent model, the round, and the names whose codes to train against."""
+    content = message.content
+    roster = cast(list[str], content.config_records[CONFIG][ROSTER])
+    names = [*roster, *cast(list[str], content.config_records[CONFIG][VALIDATORS])]
+    return unpack(only_arrays(content))[WEIGHTS], round_of(content), names
+
+
+def reply_with(weights: Floats, message: Message) -> Message:
+    """Return the reply, still unsigned, that carries a local model."""
+    return Message(RecordDict({ARRAYS: pack({WEIGHTS: weights})}), reply_to=message)

@@ -1,0 +1,64 @@
+"""Taking a run directory for one's own, without ever overwriting another run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fedauth.errors import InputError, StorageError
+from fedauth.ledger.directory import CHAIN_FILE, LOCATION_FILE, SEED_FILE
+from fedauth.settings import flatten
+from fedauth.storage import Format, locked
+
+SETTINGS_FILE = "settings.json"
+_SETTINGS = Format("settings", 1)
+_LOCK_FILE = ".lock"
+_OF_A_CONTRACT = (CHAIN_FILE, LOCATION_FILE, SEED_FILE, _LOCK_FILE)  # what `chain deploy` leaves
+_FREE_TO_CHANGE = {"workers", "engine", "data"}  # the data may move; its fingerprint may not
+
+
+def require_free(directory: Path, *, resume: bool) -> None:
+    """Raise unless a run may start in `directory`, or carry on there."""
+    if directory.exists() and not directory.is_dir():
+        raise InputError(f"{directory} is a file; choose a folder with --out")
+    if (directory / SETTINGS_FILE).exists():
+        if not resume:
+            raise InputError(f"{directory} holds a run; choose another --out, or add --resume")
+    elif directory.exists() and any(not _is_harmless(path) for path in directory.iterdir()):
+        raise InputError(f"{directory} is not empty; choose another folder with --out")
+
+
+@contextmanager
+def claim(directory: Path, settings: Mapping[str, Any], *, resume: bool) -> Iterator[None]:
+    """Lock the directory, and hold a resumed run to the settings that it began with."""
+    require_free(directory, resume=resume)
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StorageError(f"cannot create {directory}: {error.strerror}") from error
+    with locked(directory / _LOCK_FILE):
+        require_free(directory, resume=resume)  # another process may have been quicker
+        for draft in directory.rglob(".*.draft"):
+            draft.unlink()
+        if (directory / SETTINGS_FILE).exists():
+            before, now = flatten(read_settings(directory)), flatten(settings)
+            for key in sorted((before.keys() | now.keys()) - _FREE_TO_CHANGE):
+                if before.get(key) != now.get(key):
+                    raise InputError(
+                        f"{directory} began with {key} = {before.get(key)!r}, not "
+                        f"{now.get(key)!r}; a resumed run keeps its settings"
+                    )
+        yield
+
+
+def write_settings(directory: Path, settings: Mapping[str, Any]) -> None:
+    """Mark the directory as holding a run."""
+    _SETTINGS.write_json(directory / SETTINGS_FILE, settings)
+
+
+def read_settings(directory: Path) -> dict[str, Any]:
+    return _SETTINGS.read_json(directory / SETTINGS_FILE)
+
+
+def _is_harmless(path: Path) -> bool:
+    return path.name.startswith(_OF_A_CONTRACT) or path.match(".*.draft")

@@ -1,0 +1,92 @@
+"""The tables and the summary of a finished run, simulated or real."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from fedauth.errors import InputError
+from fedauth.federation.journal import Journal
+from fedauth.federation.stopwatch import Cost
+from fedauth.federation.tables import round_table, update_table
+from fedauth.ledger.terms import ETHER
+from fedauth.ledger.view import LedgerView
+from fedauth.storage import Format, write_atomically
+
+SUMMARY_FILE = "summary.json"
+_SUMMARY = Format("summary", 1)
+_TABLES = "rounds", "updates", "devices", "stages", "tradeoff"
+_UNKNOWN = "eer", "eer_strangers", "tpr", "tnr", "balanced_accuracy", "attackers"
+
+
+@dataclass(frozen=True)
+class Results:
+    """What `summary.json` and the CSV files of a run directory hold."""
+
+    summary: Mapping[str, Any]
+    rounds: pl.DataFrame
+    updates: pl.DataFrame
+    devices: pl.DataFrame
+    stages: pl.DataFrame
+    tradeoff: pl.DataFrame
+
+    @classmethod
+    def collect(cls, ledger: LedgerView, journal: Journal, costs: Mapping[str, Cost]) -> Self:
+        """Gather what any requester can know. `costs` are those outside the rounds."""
+        rounds = list(journal.rounds())
+        updates = update_table(rounds, ledger.entries())
+        devices = pl.DataFrame(
+            {
+                "identity": identity,
+                "updates": device.updates,
+                "valid": device.valid_updates,
+                "trust": device.trust,
+                "earned_ether": device.earned / ETHER,
+            }
+            for identity, device in ledger.devices().items()
+        )
+        stages = (
+            pl.DataFrame(
+                {"stage": stage, **vars(cost)}
+                for found in (costs, *(settled.costs for settled in rounds))
+                for stage, cost in found.items()
+            )
+            .group_by("stage", maintain_order=True)
+            .agg(pl.col("seconds", "cpu_seconds").sum(), pl.col("megabytes").max())
+        )
+        seconds = dict(stages.select("stage", "seconds").iter_rows())
+        summary = {
+            "synthetic": False,
+            "devices": len(devices),
+            "rounds": len(rounds),
+            **dict.fromkeys(_UNKNOWN),
+            "paid_rate": {"honest": None, "attackers": None, "all": updates["valid"].mean()},
+            "model_sha256": rounds[-1].model_hash.hex(),
+            "seconds": {"total": sum(seconds.values()), "stages": seconds},
+        }
+        tradeoff = pl.DataFrame(schema={"false_accept_rate": float, "false_reject_rate": float})
+        return cls(summary, round_table(rounds), updates, devices, stages, tradeoff)
+
+    def write(self, directory: Path) -> None:
+        """The summary goes last: a directory that has one is complete."""
+        for name in _TABLES:
+            table: pl.DataFrame = getattr(self, name)
+            if self.summary["synthetic"] and table.height:
+                table = table.with_columns(data=pl.lit("synthetic"))
+            write_atomically(directory / f"{name}.csv", table.write_csv().encode())
+        _SUMMARY.write_json(directory / SUMMARY_FILE, self.summary)
+
+    @classmethod
+    def read(cls, directory: Path) -> Self:
+        summary = _SUMMARY.read_json(directory / SUMMARY_FILE)
+        return cls(summary, *(_read_table(directory / f"{name}.csv") for name in _TABLES))
+
+
+def _read_table(path: Path) -> pl.DataFrame:
+    try:
+        text = dict.fromkeys(["identity", "update_hash", "model_sha256"], pl.String)
+        return pl.read_csv(path.read_bytes(), schema_overrides=text, infer_schema_length=None)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path}: missing or damaged") from error

@@ -1,0 +1,87 @@
+"""What an update says of the windows that it was trained on.
+
+The gradient of the first statistics layer is a sum of outer products, δᵢxᵢᵀ, and that of its bias
+is the sum of the δᵢ. Their quotient is a weighted mean of the rows xᵢ: the update's template.
+It shows the gate noise, public data and copies. It also identifies the sender's gait to anyone
+who holds a recording of it, which is why updates are not kept by default.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from fedauth.arrays import Floats
+from fedauth.auth.cohort import Cohort
+from fedauth.auth.encoder import Encoder
+from fedauth.auth.features import Features, extract
+from fedauth.signals.noise import perturb
+
+_DECOY_KINDS = [(strength, colour) for strength in (0.5, 1.2) for colour in (0, 1, 2.5)]
+_DECOYS_EACH = 64
+_RIDGE = 300
+_SHRINKAGE = 0.5
+
+
+def template(encoder: Encoder, update: Floats) -> Floats:
+    """Return an update's template, in the aligned view, which training never hides."""
+    named = encoder.parameters(torch.from_numpy(update))
+    bias, weight = named["hidden.bias"].numpy(), named["hidden.weight"].numpy()
+    with np.errstate(all="ignore"):  # no bias, no template: NaN fails every check
+        return np.asarray(bias @ weight[:, encoder.recorded_width :] / (bias @ bias))
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Where the requester's real windows, its decoys and the public people lie among templates."""
+
+    noise_axis: Floats
+    noise_offset: float
+    whitening: Floats
+    """Shrinks the directions in which one person's windows vary."""
+    public_basis: Floats
+    """Orthonormal columns that span the background people's whitened means."""
+    usual_novelty: float
+    """The novelty of a validator's mean."""
+
+    @classmethod
+    def fit(
+        cls, encoder: Encoder, background: Cohort, validators: Cohort, rng: np.random.Generator
+    ) -> Self:
+        def rows(features: Features) -> Floats:
+            return encoder.standardise_statistics(features)[:, encoder.recorded_width :]
+
+        real = np.vstack([rows(background.features), rows(validators.features)]).astype(float)
+        windows = np.vstack([background.windows, validators.windows])
+        noisy = [perturb(rng.choice(windows, _DECOYS_EACH), *kind, rng) for kind in _DECOY_KINDS]
+        axis, offset = _discriminant(real, rows(extract(np.vstack(noisy), encoder.settings)))
+
+        person = np.concatenate([background.person, background.size + validators.person])
+        means = np.stack([real[person == who].mean(axis=0) for who in np.unique(person)])
+        variances, axes = np.linalg.eigh(np.cov((real - means[person]).T))
+        whitening = axes / np.sqrt(variances + _SHRINKAGE)
+        public, private = np.split(means @ whitening, [background.size])
+        basis = np.linalg.qr(public.T).Q
+        return cls(axis, offset, whitening, basis, float(np.median(_outside(private, basis))))
+
+    def noisiness(self, template: Floats) -> float:
+        """About 0 for real motion, and 1 for a decoy."""
+        return float(template @ self.noise_axis + self.noise_offset)
+
+    def novelty(self, template: Floats) -> float:
+        """The squared distance from every blend of the public background people."""
+        return float(_outside(template @ self.whitening, self.public_basis))
+
+
+def _discriminant(real: Floats, decoys: Floats) -> tuple[Floats, float]:
+    """Ridge regression to 0 on real rows and 1 on decoys, with the classes weighed alike."""
+    middle = (real.mean(axis=0) + decoys.mean(axis=0)) / 2
+    real, decoys = real - middle, decoys - middle
+    scatter = real.T @ real + decoys.T @ decoys * (len(real) / len(decoys))
+    axis = np.linalg.solve(scatter + _RIDGE * np.eye(len(middle)), len(real) * decoys.mean(axis=0))
+    return axis, float(0.5 - middle @ axis)
+
+
+def _outside(points: Floats, basis: Floats) -> Floats:
+    return np.asarray(np.sum(points**2, axis=-1) - np.sum((points @ basis) ** 2, axis=-1))

@@ -1,0 +1,191 @@
+"""How the requester measures an update of the motion model.
+
+The prediction that a window belongs to an identity is f = (1 + cosine to its code) / 2. Honest
+training pulls every window a little towards the sender's code and towards no other. So a small
+step along the update lowers the MAE of real rows labelled 1 for the sender, and does not raise
+that of the same rows labelled 0 for anyone else. The limits come from updates that the requester
+makes itself in the same round, so they move with training.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from fedauth.app.template import Landmarks, template
+from fedauth.arrays import Floats
+from fedauth.auth.cohort import Cohort
+from fedauth.auth.encoder import WEIGHTS, Encoder, Inputs, codes
+from fedauth.auth.features import Features
+from fedauth.auth.settings import TrainingSettings
+from fedauth.auth.training import train
+from fedauth.federation.validation import PROBE, Check, Exam, unit
+from fedauth.seeds import generator
+from fedauth.storage import Arrays
+
+ROWS = 32
+LEAST_WORK = 0.4  # of a validator's fall in MAE
+MOST_CROSS = 0.14  # of a newcomer's fall in MAE
+MOST_LENGTH = 3  # of a newcomer's length
+MOST_NOISE = 0.7  # of the way from real motion to the decoys
+LEAST_NOVELTY = 0.45  # of a validator's, above that of an update made from public data
+COPY_COSINE = 0.7
+_NEWCOMER = "newcomer"  # the name behind a code that the model has never trained for
+
+
+@dataclass(frozen=True)
+class MotionValidator:
+    """The requester's own people, beside the public background people."""
+
+    encoder: Encoder
+    training: TrainingSettings
+    background: Cohort
+    validators: Cohort
+    seed: int
+    aliases: Sequence[str] = ()
+    """The names that the validators train under, where they have any of their own."""
+
+    @property
+    def names(self) -> list[str]:
+        """The names behind the validators' codes."""
+        return [*self.aliases] or [f"validator {n}" for n in range(self.validators.size)]
+
+    @cached_property
+    def rows(self) -> Features:
+        return Features.join([self.validators.features, self.background.features])
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        rng = generator(self.seed, "decoys")
+        return Landmarks.fit(self.encoder, self.background, self.validators, rng)
+
+    def examine(
+        self,
+        parent: Arrays,
+        *,
+        roster: Sequence[str],
+        enrolled: Sequence[str],
+        rng: np.random.Generator,
+    ) -> "MotionExam":
+        return MotionExam(self, parent[WEIGHTS], roster, enrolled, rng)
+
+
+@dataclass(frozen=True)
+class _Limits:
+    work: float
+    cross: float
+    length: float
+    novelty: float
+
+
+class MotionExam(Exam):
+    """One round's rows, reference updates and limits."""
+
+    copy_cosine = COPY_COSINE
+
+    def __init__(
+        self,
+        validator: MotionValidator,
+        parent: Floats,
+        roster: Sequence[str],
+        enrolled: Sequence[str],
+        rng: np.random.Generator,
+    ) -> None:
+        self._validator, self._encoder, self._parent = validator, validator.encoder, parent
+        self._trained_against = [*roster, *validator.names]
+        self._everyone = [*enrolled, *validator.names]
+        self._has_template = self._encoder.settings.branches != "lstm"
+        self._rng = rng
+        self._drawn = rng.choice(len(validator.rows), ROWS)
+        self.references = np.stack(
+            [self._train(validator.validators, *named) for named in enumerate(validator.names)]
+        )
+
+    def mae(self, update: Floats, sender: str) -> float:
+        """Of the validators' windows: f = cosine to their own code, and to the sender's."""
+        cohort = self._validator.validators
+        rows = np.linspace(0, len(cohort.person) - 1, ROWS).astype(int)
+        embeddings = self._encoder.embed(self._parent + update, cohort.features[rows])
+        own = np.vecdot(embeddings, codes(self._validator.names)[cohort.person[rows]])
+        errors = [1 - np.maximum(own, 0), np.maximum(embeddings @ codes([sender])[0], 0)]
+        return float(np.mean(errors))
+
+    def checks(self, update: Floats, sender: str) -> Sequence[Check]:
+        limits, code, shift = self._limits, codes([sender])[0], self._shift(update)
+        fall, before = float(shift @ code), float(1 - self._before @ code) / 2
+        rise_for_others = float((self._all_codes @ (shift - fall * code)).max())
+        checks = [
+            Check("no work", before - fall, before - limits.work),
+            Check("trains for another device", rise_for_others, limits.cross),
+            Check("too long", float(np.linalg.norm(update)), limits.length),
+        ]
+        if self._has_template:
+            landmarks, found = self._validator.landmarks, template(self._encoder, update)
+            checks += [
+                Check("noise", landmarks.noisiness(found), MOST_NOISE),
+                Check("public data", -landmarks.novelty(found), -limits.novelty),
+            ]
+        return checks
+
+    def fingerprint(self, update: Floats) -> Floats:
+        if not self._has_template:
+            return update
+        return template(self._encoder, update) @ self._validator.landmarks.whitening
+
+    @cached_property
+    def _limits(self) -> _Limits:
+        """Background people stand in for newcomers, and for devices that train on public data."""
+        validator = self._validator
+        people = self._rng.permutation(validator.background.size)[:2]
+        newcomers = [self._train(validator.background, person, _NEWCOMER) for person in people]
+        work = np.median(list(map(self._fall, self.references, validator.names)))
+        fresh_work = np.mean([self._fall(update, _NEWCOMER) for update in newcomers])
+        length = max(np.linalg.norm(update) for update in [*newcomers, *self.references])
+        novelty = 0.0
+        if self._has_template:
+            landmarks = validator.landmarks
+            public = min(landmarks.novelty(template(self._encoder, u)) for u in newcomers)
+            novelty = public + LEAST_NOVELTY * landmarks.usual_novelty
+        return _Limits(
+            max(LEAST_WORK * float(work), 1e-6),
+            MOST_CROSS * float(fresh_work),
+            MOST_LENGTH * float(length),
+            novelty,
+        )
+
+    @cached_property
+    def _all_codes(self) -> Floats:
+        return codes(self._everyone)
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return self._encoder.standardise(self._validator.rows[self._drawn])
+
+    @cached_property
+    def _before(self) -> Floats:
+        return self._mean_embedding(self._parent)
+
+    def _mean_embedding(self, weights: Floats) -> Floats:
+        return self._encoder.forward(torch.from_numpy(weights), self._inputs).numpy().mean(axis=0)
+
+    def _shift(self, update: Floats) -> Floats:
+        """Its product with a code is the rise of f for that code, after the probe step."""
+        return (self._mean_embedding(self._parent + PROBE * unit(update)) - self._before) / 2
+
+    def _fall(self, update: Floats, sender: str) -> float:
+        return float(self._shift(update) @ codes([sender])[0])
+
+    def _train(self, cohort: Cohort, person: int, name: str) -> Floats:
+        names = list(dict.fromkeys([*self._trained_against, name]))
+        local = train(
+            self._encoder,
+            self._parent,
+            cohort.features_of(person),
+            labels=names.index(name),
+            codes=codes(names),
+            settings=self._validator.training,
+            rng=self._rng,
+        )
+        return local - self._parent

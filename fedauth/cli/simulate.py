@@ -1,0 +1,82 @@
+"""`fedauth simulate`: run the whole system on one machine."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedauth.cli.keys import Rpc
+from fedauth.cli.terminal import Assignments, changes, fresh_directory, print_results, progress_bars
+from fedauth.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def simulate(
+    file: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SCENARIO.toml]",
+            help="A file, or the name of one that ships with fedauth.",
+            show_default=False,
+        ),
+    ] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH", help="By default, synthetic people.")
+    ] = None,
+    devices: Annotated[str | None, typer.Option(metavar="N")] = None,
+    rounds: Annotated[str | None, typer.Option(metavar="N")] = None,
+    seed: Annotated[str | None, typer.Option(metavar="N")] = None,
+    attack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as noise, or file.py:Class.")
+    ] = None,
+    attackers: Annotated[
+        str | None, typer.Option(metavar="FRACTION", help="The share of devices that attack.")
+    ] = None,
+    defense: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default poq; or file.py:Class.")
+    ] = None,
+    assignments: Assignments = None,
+    rpc: Rpc = None,
+    engine: Annotated[str | None, typer.Option(metavar="local|ray")] = None,
+    keep_updates: Annotated[
+        bool, typer.Option("--keep-updates", help="For a full audit. They reveal gaits.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, a new folder in runs/.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Carry on the run in --out.")] = False,
+) -> None:
+    """Train on simulated phones, judge their updates and pay them on a chain."""
+    from fedauth.app.directory import SETTINGS_FILE
+    from fedauth.examples import find_example
+    from fedauth.simulation.scenario import load_scenario, saved_scenario
+
+    if resume and not out:
+        raise InputError("--resume needs the run's directory in --out")
+    asked = changes(
+        assignments,
+        data=data,
+        devices=devices,
+        rounds=rounds,
+        seed=seed,
+        attack=attack,
+        attackers=attackers,
+        defense=defense,
+        engine=engine,
+        keep_updates=keep_updates or None,
+    )
+    if resume and out and (out / SETTINGS_FILE).exists() and not file:
+        scenario = saved_scenario(out, asked)
+    else:
+        scenario = load_scenario(find_example(file) if file else None, asked)
+
+    from fedauth.app.report import write_report
+    from fedauth.simulation import run
+
+    out = out or fresh_directory(Path(scenario.data).stem)
+    with progress_bars() as progress:
+        results = run.simulate(scenario, out, rpc=rpc, resume=resume, progress=progress)
+    print_results(results)
+    typer.echo(f"\nReport: {write_report(out)}")

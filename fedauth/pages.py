@@ -1,0 +1,54 @@
+"""Self-contained HTML pages, and the figures in them."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fedauth.storage import write_atomically
+
+BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#777777"
+
+
+def chart(
+    x: str = "", y: str = "", *, size: tuple[float, float] = (5.2, 3.2)
+) -> tuple[Figure, Axes]:
+    """Return an empty chart with labelled axes. It needs no screen."""
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def plain(text: object) -> str:
+    """Keep users' text in a figure from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    """Return a figure as a file of a kind such as "svg" or "pdf"."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind)
+    return buffer.getvalue()
+
+
+def percent(rate: float | None, digits: int = 1) -> str:
+    return "n/a" if rate is None else f"{100 * rate:.{digits}f}%"
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    """Fill a template. Every value is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fedauth"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"percent": percent, "inline": _inline}
+    write_atomically(path, environment.get_template(template).render(values).encode())
+
+
+def _inline(figure: Figure) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(render(figure, 'svg')).decode()}"

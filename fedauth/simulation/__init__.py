@@ -1,0 +1,1 @@
+"""One simulated run: its people, attackers, engine, evaluation and report."""

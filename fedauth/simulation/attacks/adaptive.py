@@ -1,0 +1,78 @@
+"""An attack that has read the gate's code."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from fedauth.arrays import Floats
+from fedauth.auth.encoder import WEIGHTS, codes
+from fedauth.federation.defenses.base import lengths
+from fedauth.federation.validation import Exam, unit
+from fedauth.simulation.attacks.base import Attack, Attacker, View
+
+# Pairs of (honest training, pure pull to the attacker's code) to add to one unit of harm.
+_COVERS = sorted(
+    ((honest, pull) for honest in (0, 0.5, 1, 2, 4) for pull in (0.1, 0.25, 0.5)),
+    key=lambda cover: cover[0] ** 2 + cover[1] ** 2,
+)
+
+
+class Adaptive(Attack):
+    """Impersonate the victim as strongly as the coalition's own copy of the gate allows.
+
+    The gate sees what an update does to other people's windows. So the harmful part pulls the
+    attacker's windows to the victim's code and pushes the public people's away from it, until
+    the two cancel on average. The first layer's bias is that of an honest update, to make the
+    template look right, and the output bias supplies the fall in MAE.
+    """
+
+    def craft_all(self, view: View) -> Sequence[Floats]:
+        exam = view.own_gate().examine(
+            {WEIGHTS: view.parent}, roster=view.roster, enrolled=view.roster, rng=view.rng
+        )
+        victims = sorted({attacker.victim for attacker in view.attackers})
+        public = {victim: view.train(view.background.features, victim) for victim in victims}
+        return [_strongest(view, exam, each, public[each.victim]) for each in view.attackers]
+
+
+def _strongest(view: View, exam: Exam, attacker: Attacker, public: Floats) -> Floats:
+    honest, false = view.honest_update(attacker), view.train(attacker.clean, attacker.victim)
+    harm = unit(false - _cancelling_weight(view, attacker.victim, false, public) * public)
+    pull = np.zeros_like(honest)
+    _named(view, pull)["bias"][:] = codes([attacker.identity])[0]
+    # As long as a newcomer's honest update, so that it counts in full wherever the clip lies.
+    length = max(lengths(honest), lengths(public))
+    for honest_weight, pull_weight in _COVERS:
+        update = harm + honest_weight * unit(honest) + pull_weight * pull
+        if "hidden.bias" in (named := _named(view, update)):
+            named["hidden.bias"][:] = _bias_for(view, named["hidden.weight"], honest)
+        update = length * unit(update)
+        if all(check.passed for check in exam.checks(update, attacker.identity)):
+            return update
+    return honest
+
+
+def _cancelling_weight(view: View, victim: str, false: Floats, public: Floats) -> float:
+    """How much of `public` undoes the pull of `false` on other people's windows."""
+    rows = view.background.features[view.rng.choice(len(view.background.person), 64)]
+    before, after_false, after_public = (
+        view.encoder.embed(view.parent + 0.01 * update, rows).mean(axis=0) @ codes([victim])[0]
+        for update in (0 * false, false, public)
+    )
+    return float((after_false - before) / (after_public - before))
+
+
+def _bias_for(view: View, weight: Floats, honest: Floats) -> Floats:
+    """Return the first layer's bias that brings `weight`'s template closest to the honest one."""
+    named = _named(view, honest)
+    bias = named["hidden.bias"]
+    wanted = bias @ named["hidden.weight"] / (bias @ bias)
+    gram = weight @ weight.T
+    mix = np.linalg.solve(gram + 1e-3 * gram.trace() * np.eye(len(gram)), weight @ wanted)
+    mix *= np.linalg.norm(wanted) / np.linalg.norm(mix @ weight)
+    return np.asarray(mix / (mix @ mix))
+
+
+def _named(view: View, update: Floats) -> dict[str, Floats]:
+    return {k: v.numpy() for k, v in view.encoder.parameters(torch.from_numpy(update)).items()}

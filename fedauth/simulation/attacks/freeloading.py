@@ -1,0 +1,54 @@
+"""Attacks that want the reward without giving any data of their own."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from fedauth.arrays import Floats
+from fedauth.federation.validation import unit
+from fedauth.simulation.attacks.base import Attack, Attacker, View
+from fedauth.simulation.attacks.vectors import noise_like
+
+
+class FreeRider(Attack):
+    """Lin et al., Free-riders in Federated Learning: send the last global step, plus noise."""
+
+    noise: float = Field(0.1, ge=0)
+    """Its length, in lengths of the step."""
+
+    def craft(self, view: View, attacker: Attacker) -> Floats:
+        step = view.last_step if view.last_step.any() else unit(np.ones_like(view.parent))
+        return step + noise_like(step, self.noise, view.rng)
+
+
+class Copycat(Attack):
+    """Pass off work or data that the federation already has.
+
+    `update` resends a colluder's honest update, plus noise. `recordings` trains on that
+    colluder's windows under the attacker's own code. `background` does so on the public people,
+    and `person` on one of them. The colluder, the first attacker, behaves honestly.
+    """
+
+    source: Literal["update", "recordings", "background", "person"] = "update"
+    noise: float = Field(0.1, ge=0)
+    """Its length, in lengths of the copied update."""
+
+    def strikes(self, number: int, rank: int) -> bool:
+        return rank > 0 or self.source in {"background", "person"}
+
+    def craft(self, view: View, attacker: Attacker) -> Floats:
+        colluder, public = view.member(0), view.background
+        match self.source:
+            case "update":
+                sent = view.honest.get(colluder.identity)
+                update = view.honest_update(colluder) if sent is None else sent
+                return update + noise_like(update, self.noise, view.rng)
+            case "recordings":
+                return view.train(colluder.clean, attacker.identity)
+            case "background":
+                return view.train(public.features, attacker.identity)
+            case "person":
+                return view.train(
+                    public.features_of(attacker.rank % public.size), attacker.identity
+                )

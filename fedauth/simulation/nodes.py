@@ -1,0 +1,67 @@
+"""Simulated phones: where each finds its key, its windows and the chain's word on the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from uuid import uuid4
+
+from flwr.app import Context
+from flwr.clientapp import ClientApp
+
+from fedauth.app.client import Trainer, client_app
+from fedauth.auth.encoder import Encoder
+from fedauth.federation.client import Signer
+from fedauth.identity import DeviceKey
+from fedauth.ledger.records import Domain
+from fedauth.seeds import derive
+from fedauth.simulation.scenario import Scenario
+from fedauth.simulation.store import Shelved
+from fedauth.storage import write_atomically
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The open round and its model's hash, copied from the chain for nodes in any process."""
+
+    path: Path
+
+    @classmethod
+    def inside(cls, scratch: Path) -> Self:
+        return cls(scratch / f"snapshot-{uuid4()}")
+
+    def publish(self, number: int, model_hash: bytes) -> None:
+        write_atomically(self.path, number.to_bytes(4) + model_hash, durable=False)
+
+    def read(self) -> tuple[int, bytes]:
+        content = self.path.read_bytes()
+        return int.from_bytes(content[:4]), content[4:]
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Every phone's belongings, by `partition-id`. Each node opens only its own."""
+
+    scenario: Scenario
+    encoder: Encoder
+    domain: Domain
+    snapshot: Snapshot
+    keys: Sequence[DeviceKey]
+    features: Sequence[Shelved]
+
+    def app(self) -> ClientApp:
+        return client_app(self.signer, self.trainer)
+
+    def signer(self, context: Context) -> Signer:
+        key = self.keys[int(context.node_config["partition-id"])]
+
+        def available(number: int) -> bool:
+            draw = derive(self.scenario.seed, "availability", number, key.identity)
+            return int.from_bytes(draw) < self.scenario.availability * 2**256
+
+        return Signer(key, self.domain, self.snapshot.read, available)
+
+    def trainer(self, context: Context) -> Trainer:
+        index = int(context.node_config["partition-id"])
+        features = self.features[index].load()
+        return Trainer(self.keys[index].identity, self.scenario, self.encoder, features)

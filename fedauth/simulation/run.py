@@ -1,0 +1,159 @@
+"""A simulation from its scenario to its run directory."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import Any
+
+from flwr.app import ArrayRecord, MetricRecord
+
+from fedauth import plugins
+from fedauth.app.directory import claim, require_free, write_settings
+from fedauth.app.results import SUMMARY_FILE, Results
+from fedauth.app.server import Requester, server_app
+from fedauth.auth.encoder import WEIGHTS
+from fedauth.auth.threads import one_thread
+from fedauth.federation.defenses import DEFENSES, Defense
+from fedauth.federation.journal import Journal
+from fedauth.federation.sandbox import Sandbox, open_sandbox
+from fedauth.federation.stopwatch import Stopwatch
+from fedauth.federation.weights import unpack
+from fedauth.simulation.attacks import ATTACKS, Attack
+from fedauth.simulation.coalition import Coalition
+from fedauth.simulation.engines import run_apps
+from fedauth.simulation.evaluation import Evaluation, averages
+from fedauth.simulation.nodes import Nodes, Snapshot
+from fedauth.simulation.oracle import Oracle
+from fedauth.simulation.outcome import with_ground_truth
+from fedauth.simulation.population import Population, in_parallel
+from fedauth.simulation.relay import Relay
+from fedauth.simulation.scenario import Scenario
+from fedauth.simulation.store import scratch_folder
+
+Progress = Callable[[str, int, int], None]
+"""Is told a stage's name, how much of it is done, and out of how much."""
+
+
+def simulate(
+    scenario: Scenario,
+    out: Path,
+    *,
+    rpc: str | None = None,
+    resume: bool = False,
+    scratch: Path | None = None,
+    progress: Progress = lambda stage, done, total: None,
+) -> Results:
+    """Run a scenario into the directory `out`. Runs that share `scratch` share preprocessing."""
+    attack, defense = load_attack(scenario), load_defense(scenario)
+    require_free(out, resume=resume)
+    stopwatch = Stopwatch()
+    with ExitStack() as stack:
+        stack.enter_context(one_thread())
+        scratch = scratch or stack.enter_context(scratch_folder())
+        with stopwatch.stage("read"):
+            population = Population.gather(scenario, scratch)
+        scenario, settings = population.scenario, resolved_settings(population)
+        defense.require(population.terms().seats)
+        stack.enter_context(claim(out, settings, resume=resume))
+        if (out / SUMMARY_FILE).exists():
+            return Results.read(out)
+        with stopwatch.stage("enrol"):
+            sandbox = stack.enter_context(
+                open_sandbox(
+                    out,
+                    devices=len(population.devices),
+                    rounds=scenario.rounds,
+                    seed=scenario.seed,
+                    terms=population.terms(),
+                    rpc=rpc,
+                )
+            )
+        write_settings(out, settings)
+        _announce(population)
+        journal = Journal(out, keep_updates=scenario.keep_updates)
+        results = _federate(population, attack, defense, sandbox, journal, stopwatch, progress)
+        results.write(out)
+        journal.discard_checkpoint()
+        return results
+
+
+def load_attack(scenario: Scenario) -> Attack:
+    return plugins.load(scenario.attack or "none", ATTACKS, Attack)
+
+
+def load_defense(scenario: Scenario) -> Defense:
+    return plugins.load(scenario.defense, DEFENSES | {"oracle": Oracle}, Defense)
+
+
+def resolved_settings(population: Population) -> dict[str, Any]:
+    """Return the scenario with every default filled in, and fingerprints of the files it names."""
+    scenario = population.scenario
+    fingerprints = {"data": population.store.data.fingerprint}
+    for role, spelling in {"attack": scenario.attack, "defense": scenario.defense}.items():
+        if file := plugins.source(spelling or ""):
+            fingerprints[role] = hashlib.sha256(file.read_bytes()).hexdigest()
+    return scenario.model_dump() | {"fingerprints": fingerprints}
+
+
+def _federate(
+    population: Population,
+    attack: Attack,
+    defense: Defense,
+    sandbox: Sandbox,
+    journal: Journal,
+    stopwatch: Stopwatch,
+    progress: Progress,
+) -> Results:
+    scenario, store, owners = population.scenario, population.store, population.roles.owners
+    with stopwatch.stage("features"):
+        shelved = []
+        for found in in_parallel(lambda owner: store.shelve(owner, "earlier"), owners, scenario):
+            shelved.append(found)
+            progress("Features", len(shelved), len(owners))
+        evaluation, validator = Evaluation(population, attack), population.validator
+
+    def after_round(number: int, arrays: ArrayRecord) -> MetricRecord | None:
+        progress("Rounds", number, scenario.rounds)
+        every = scenario.evaluation.every
+        if every and number < scenario.rounds and (number == 1 or number % every == 0):
+            return MetricRecord({**averages(evaluation(unpack(arrays)[WEIGHTS]))})
+        return None
+
+    if isinstance(defense, Oracle):
+        defense = defense.replace({"attackers": [d.identity for d in population.attackers]})
+    requester = Requester(
+        task=scenario,
+        validator=validator,
+        defense=defense,
+        ledger=sandbox.ledger,
+        journal=journal,
+        evaluate=after_round,
+    )
+    strategy, snapshot = requester.strategy, Snapshot.inside(store.scratch)
+    nodes = Nodes(
+        scenario, validator.encoder, sandbox.ledger.domain, snapshot, sandbox.keys, shelved
+    )
+    coalition = Coalition(attack, population, nodes, lambda: strategy.state.optimizer.get("step"))
+
+    def announce() -> None:
+        snapshot.publish(*sandbox.published())
+
+    run_apps(
+        server_app(lambda grid, _: nullcontext((requester, Relay(grid, coalition, announce)))),
+        nodes,
+    )
+    with stopwatch.stage("test"):
+        tested = evaluation(strategy.state.model[WEIGHTS])
+    results = Results.collect(sandbox.ledger, journal, stopwatch.costs)
+    return with_ground_truth(results, population, coalition, tested)
+
+
+def _announce(population: Population) -> None:
+    """Say who got which role. People's names go nowhere else."""
+    roles = vars(population.roles) | {"attackers": [d.owner for d in population.attackers]}
+    for role, people in roles.items():
+        if people:
+            more = f" and {len(people) - 20} more" if len(people) > 20 else ""
+            logging.getLogger(__name__).info("%-10s %s%s", role, ", ".join(people[:20]), more)

@@ -1,0 +1,92 @@
+"""People's windows and features, worked out once and kept in a scratch folder.
+
+The folder lies outside the run directory, which must hold no owner's windows. Processes can share
+it, and a population of any size streams from it.
+"""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fedauth.arrays import Floats
+from fedauth.auth.features import Features, extract, usable_windows
+from fedauth.auth.settings import ModelSettings
+from fedauth.data import DataSet
+from fedauth.errors import StorageError
+from fedauth.simulation.roles import split_in_time
+from fedauth.storage import Format, locked, write_atomically
+
+Part = Literal["earlier", "later"]
+_FEATURES = Format("features", 1)
+_PREFIX = "fedauth-scratch-"
+
+
+class Windows(NamedTuple):
+    """One person's usable windows, each part (n, 150, 9)."""
+
+    earlier: Floats
+    later: Floats
+    visits: int
+
+    @property
+    def all(self) -> Floats:
+        return np.concatenate([self.earlier, self.later])
+
+
+class Store:
+    """Reads a data set through a model's settings. Any thread may use it."""
+
+    def __init__(self, data: DataSet, settings: ModelSettings, scratch: Path) -> None:
+        self.data, self.settings, self.scratch = data, settings, scratch
+        self.windows = lru_cache(maxsize=64)(self._cut)
+
+    def shelve(self, person: str, part: Part) -> "Shelved":
+        """Work out a person's features, unless some process already has."""
+        view = self.settings.model_dump_json(exclude={"branches"})
+        name = hashlib.sha256(f"{self.data.fingerprint} {view} {person} {part}".encode())
+        shelved = Shelved(self.scratch / name.hexdigest())
+        if not shelved.path.exists():
+            features = extract(getattr(self.windows(person), part), self.settings)
+            write_atomically(shelved.path, _FEATURES.encode(vars(features), {}), durable=False)
+        return shelved
+
+    def _cut(self, person: str) -> Windows:
+        recordings = self.data.recordings(person)
+        earlier, later = (usable_windows(part, self.settings) for part in split_in_time(recordings))
+        return Windows(earlier, later, len({recording.visit for recording in recordings}))
+
+
+@dataclass(frozen=True)
+class Shelved:
+    """Features on disk."""
+
+    path: Path
+
+    def load(self) -> Features:
+        return _load(self.path)
+
+
+@lru_cache(maxsize=64)
+def _load(path: Path) -> Features:
+    return Features(**_FEATURES.read_arrays(path)[0])
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a private folder and remove it afterwards, along with any that a killed run left."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/lock"):
+        with suppress(OSError, StorageError):
+            if (lock.parent / "ready").exists():  # or else its owner is about to take the lock
+                with locked(lock):
+                    shutil.rmtree(lock.parent)
+    with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, locked(Path(name) / "lock"):
+        (Path(name) / "ready").touch()
+        yield Path(name)
