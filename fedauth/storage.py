@@ -119,5 +119,6 @@ class Format:
             raise InputError(f"{path}: damaged, or not a fedauth {self.kind} file") from error
 
 
+MODEL_FILE = "model.safetensors"  # in a run directory
 MODEL = Format("model", 1)
 """A model's weights. Its digest is the model's hash, on the chain and in a profile."""

@@ -50,14 +50,19 @@ class Features:
         )
 
 
+def wanted(moving: Mask | bool, settings: ModelSettings) -> Mask:
+    """Return which windows are of the kind that the model is for."""
+    kinds = {"moving": [True], "still": [False], "all": [True, False]}
+    return np.isin(moving, kinds[settings.windows])
+
+
 def usable_windows(recordings: Iterable[Recording], settings: ModelSettings) -> Floats:
     """Return the de-noised windows of the kind that the model is for, (n, 150, 9)."""
     kept = [np.empty((0, WINDOW, CHANNELS), np.float32)]
-    wanted = {"moving": {True}, "still": {False}, "all": {True, False}}[settings.windows]
     for recording in recordings:
-        if recording.moving in {None, *wanted}:
+        if recording.moving is None or wanted(recording.moving, settings):
             found = cut(recording.signal, hop=settings.hop)
-            kept.append(found.windows[np.isin(found.moving, list(wanted))])
+            kept.append(found.windows[wanted(found.moving, settings)])
     return np.concatenate(kept)
 
 

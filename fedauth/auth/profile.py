@@ -1,63 +1,154 @@
-"""An owner's profile: a small classifier and a threshold, fitted on her phone.
+"""An owner's profile: enrolment, verification, and the private file that lies between them.
 
-It is a kernel ridge regression of her windows against the background people's, on the shared
-embedding and the window's own statistics together. The encoder never trains on the background
-people, so to it they are strangers, and their scores can set the threshold.
+profile = Profile.enroll(Model.read(run), read_recordings(monday))
+profile.verify(read_recordings(tuesday)).accepted
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 
-from fedauth.arrays import Floats, Ints
-from fedauth.auth.encoder import Encoder
-from fedauth.auth.features import Features
-from fedauth.auth.settings import ProfileSettings
-from fedauth.metrics import threshold_at
+from fedauth.arrays import Floats
+from fedauth.auth.classifier import Classifier, locate, thin
+from fedauth.auth.encoder import WEIGHTS, Encoder
+from fedauth.auth.evidence import Evidence
+from fedauth.auth.features import extract
+from fedauth.auth.model import Model, weights_sha256
+from fedauth.auth.settings import ModelSettings, ProfileSettings
+from fedauth.data import Recording
+from fedauth.errors import InputError
+from fedauth.signals.channels import CHANNELS
+from fedauth.signals.windows import WINDOW
+from fedauth.storage import Format
 
-_SHARPNESS, _RIDGE = 3.0, 0.3
-_MOST_WINDOWS = 400
+SECONDS_TO_ENROLL, SECONDS_TO_VERIFY = 30, 3
+_FORMAT = Format("profile", 1)
+_DEFAULTS = ProfileSettings()
+_BATCH = 256  # windows at a time, which bounds memory
 
 
-def locate(encoder: Encoder, weights: Floats, features: Features) -> Floats:
-    """Return each window as the unit vector that profiles compare, (n, width)."""
-    statistics = encoder.standardise_statistics(features)
-    statistics /= np.linalg.norm(statistics, axis=1, keepdims=True)
-    return np.hstack([encoder.embed(weights, features), statistics]) * 0.5**0.5
+@dataclass(frozen=True)
+class Decision:
+    """The answer for a recording, and what it rests on."""
+
+    accepted: bool
+    score: float
+    """The median window's. A recording gets one decision, so a longer one is no more tries."""
+    threshold: float
+    windows: int
+    windows_accepted: int
+    seconds: float
+    unused: dict[str, int]
+    """How many windows were left out, by reason."""
+
+    def __bool__(self) -> bool:
+        return self.accepted
 
 
 @dataclass(frozen=True)
 class Profile:
-    points: Floats
-    coefficients: Floats
-    threshold: float
+    """A copy of the encoder, and the owner's classifier. It is biometric data."""
+
+    encoder: Encoder
+    weights: Floats
+    classifier: Classifier
+    settings: ProfileSettings
+    enrolled_seconds: float
 
     @classmethod
-    def fit(
-        cls, owner: Floats, background: Floats, person: Ints, settings: ProfileSettings
+    def enroll(
+        cls, model: Model, recordings: Iterable[Recording], settings: ProfileSettings = _DEFAULTS
     ) -> Self:
-        """Fit to located windows. `person` says whose each background window is."""
-        owner, background, person = _thin(owner), _thin(background), _thin(person)
-        points = np.vstack([owner, background])
-        kernel = _kernel(points, points) + _RIDGE * np.eye(len(points), dtype=np.float32)
-        inverse = scipy.linalg.inv(kernel, assume_a="pos")
-        coefficients = inverse[:, : len(owner)].sum(axis=1)
-        # What each background person would score had she been left out, in closed form.
-        groups = [len(owner) + np.flatnonzero(person == who) for who in np.unique(person)]
-        unseen = [-np.linalg.solve(inverse[np.ix_(g, g)], coefficients[g]) for g in groups]
-        threshold = threshold_at(np.concatenate(unseen), settings.false_accept_rate)
-        return cls(points, coefficients, threshold)
+        """Fit a profile to the owner's recordings. She need not have trained the model."""
+        encoder, weights, background = model.encoder, model.weights, model.background
+        evidence = Evidence.gather(recordings, encoder.settings, least_seconds=SECONDS_TO_ENROLL)
+        classifier = Classifier.fit(
+            locate(encoder, weights, extract(thin(evidence.windows), encoder.settings)),
+            locate(encoder, weights, background.features),
+            background.person,
+            settings,
+        )
+        return cls(encoder, weights, classifier, settings, evidence.seconds)
 
-    def scores(self, located: Floats) -> Floats:
-        """Return a score for each window: about 1 for the owner's, 0 for anyone else's."""
-        return _kernel(located, self.points) @ self.coefficients
+    @property
+    def threshold(self) -> float:
+        return self.classifier.threshold
 
+    @property
+    def model_sha256(self) -> str:
+        return weights_sha256(self.weights)
 
-def _kernel(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.exp(_SHARPNESS * (a @ b.T - 1)))
+    def scores(self, windows: Floats) -> Floats:
+        """Score any windows, (n, 150, 9). Those above `threshold` look like the owner's."""
+        if windows.shape[1:] != (WINDOW, CHANNELS) or not np.isfinite(windows).all():
+            raise InputError(f"windows must be finite and (n, 150, 9); these are {windows.shape}")
+        scores = np.empty(len(windows), np.float32)
+        for start in range(0, len(windows), _BATCH):
+            rows = slice(start, start + _BATCH)
+            features = extract(windows[rows].astype(np.float32), self.encoder.settings)
+            scores[rows] = self.classifier.scores(locate(self.encoder, self.weights, features))
+        return scores
 
+    def verify(self, recordings: Iterable[Recording]) -> Decision:
+        """Accept if most usable windows pass. With too few, raise `NotEnoughEvidenceError`."""
+        found = Evidence.gather(recordings, self.encoder.settings, least_seconds=SECONDS_TO_VERIFY)
+        scores = self.scores(found.windows)
+        score = float(np.quantile(scores, 0.5, method="lower"))
+        return Decision(
+            accepted=score > self.threshold,
+            score=score,
+            threshold=self.threshold,
+            windows=len(scores),
+            windows_accepted=int(np.sum(scores > self.threshold)),
+            seconds=found.seconds,
+            unused=found.unused,
+        )
 
-def _thin(rows: np.ndarray) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_WINDOWS)).astype(int)]
+    def require(self, model: Model) -> None:
+        """Raise unless this is the model that the profile was made for."""
+        if (other := weights_sha256(model.weights)) != self.model_sha256:
+            raise InputError(
+                f"the profile was made for model {self.model_sha256[:12]}, not {other[:12]}; "
+                "enrol again to use that one"
+            )
+
+    def write(self, path: Path, *, replace: bool = False) -> None:
+        """Write a file that only its owner can read. `replace` allows it over another profile."""
+        if path.exists():
+            if not replace:
+                raise InputError(f"{path} exists; choose another name, or add --replace")
+            _FORMAT.read_arrays(path)
+        arrays = {WEIGHTS: self.weights}
+        fields: dict[str, Any] = {
+            "model_sha256": self.model_sha256,
+            "settings": self.settings.model_dump(),
+            "enrolled_seconds": self.enrolled_seconds,
+        }
+        encoder = vars(self.encoder) | {"settings": self.encoder.settings.model_dump()}
+        for part, values in {"encoder": encoder, "classifier": vars(self.classifier)}.items():
+            for name, value in values.items():
+                (arrays if isinstance(value, np.ndarray) else fields)[f"{part}.{name}"] = value
+        checksum = _FORMAT.digest(arrays, fields).hex()
+        _FORMAT.write_arrays(path, arrays, fields | {"checksum": checksum}, private=True)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        arrays, fields = _FORMAT.read_arrays(path)
+        if fields.pop("checksum", None) != _FORMAT.digest(arrays, fields).hex():
+            raise InputError(f"{path}: damaged or changed since enrolment; enrol again")
+        stored = arrays | fields
+
+        def part(prefix: str) -> dict[str, Any]:
+            return {k.removeprefix(prefix): v for k, v in stored.items() if k.startswith(prefix)}
+
+        model = ModelSettings.parse(fields["encoder.settings"])
+        return cls(
+            Encoder(**part("encoder.") | {"settings": model}),
+            arrays[WEIGHTS],
+            Classifier(**part("classifier.")),
+            ProfileSettings.parse(fields["settings"]),
+            fields["enrolled_seconds"],
+        )

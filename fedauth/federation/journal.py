@@ -18,9 +18,8 @@ from fedauth.federation.decision import State
 from fedauth.federation.intake import Refusal
 from fedauth.federation.stopwatch import Cost
 from fedauth.ledger.records import Record
-from fedauth.storage import MODEL, Arrays, Format
+from fedauth.storage import MODEL, MODEL_FILE, Arrays, Format
 
-MODEL_FILE = "model.safetensors"
 UPDATES_FOLDER = "updates"
 _CHECKPOINT, _ROUND, _UPDATES = Format("checkpoint", 1), Format("round", 1), Format("updates", 1)
 _Stored = TypeVar("_Stored", bound=BaseModel)

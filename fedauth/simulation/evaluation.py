@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedauth.arrays import Floats
+from fedauth.auth.classifier import Classifier, locate
 from fedauth.auth.features import Features, extract
-from fedauth.auth.profile import Profile, locate
 from fedauth.metrics import equal_error_rate, error_curve
 from fedauth.simulation.attacks import Attack
 from fedauth.simulation.coalition import victim_of
@@ -73,7 +73,9 @@ class Evaluation:
 
         def test(owner: Device) -> OwnerResult:
             own = located(population.store.shelve(owner.owner, "earlier").load())
-            profile = Profile.fit(own, background, population.background.person, scenario.profile)
+            profile = Classifier.fit(
+                own, background, population.background.person, scenario.profile
+            )
             scores = {person: profile.scores(points) for person, points in later.items()}
             genuine, impostor = scores[owner.owner], _impostors(scores, owner.owner)
             false_accepts, false_rejects = error_curve(genuine, impostor)
