@@ -5,14 +5,19 @@ training pulls every window a little towards the sender's code and towards no ot
 step along the update lowers the MAE of real rows labelled 1 for the sender, and does not raise
 that of the same rows labelled 0 for anyone else. The limits come from updates that the requester
 makes itself in the same round, so they move with training.
+
+The step is taken twice. In the output layer alone, an honest update's pull is steady enough for
+tight limits. Through the whole model it is noisy once a device is well learnt, so there the limits
+are loose, and only stop harm that hides in the lower layers.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fedauth.app.template import Landmarks, template
 from fedauth.arrays import Floats
@@ -26,12 +31,14 @@ from fedauth.seeds import generator
 from fedauth.storage import Arrays
 
 ROWS = 32
-LEAST_WORK = 0.4  # of a validator's fall in MAE
-MOST_CROSS = 0.14  # of a newcomer's fall in MAE
+# Each pair is for the output layer, then for the whole model.
+LEAST_WORK = np.array([0.35, -0.5])  # of a validator's fall in MAE
+MOST_CROSS = np.array([0.16, 0.3])  # of a newcomer's fall in MAE
 MOST_LENGTH = 3  # of a newcomer's length
 MOST_NOISE = 0.7  # of the way from real motion to the decoys
-LEAST_NOVELTY = 0.45  # of a validator's, above that of an update made from public data
+LEAST_NOVELTY = 0.35  # of a validator's, above that of an update made from public data
 COPY_COSINE = 0.7
+_SLIGHTEST_WORK = 0.05  # of a newcomer's, in case the validators have nothing left to teach
 _NEWCOMER = "newcomer"  # the name behind a code that the model has never trained for
 
 
@@ -74,8 +81,8 @@ class MotionValidator:
 
 @dataclass(frozen=True)
 class _Limits:
-    work: float
-    cross: float
+    work: Floats
+    cross: Floats
     length: float
     novelty: float
 
@@ -113,12 +120,14 @@ class MotionExam(Exam):
         return float(np.mean(errors))
 
     def checks(self, update: Floats, sender: str) -> Sequence[Check]:
-        limits, code, shift = self._limits, codes([sender])[0], self._shift(update)
-        fall, before = float(shift @ code), float(1 - self._before @ code) / 2
-        rise_for_others = float((self._all_codes @ (shift - fall * code)).max())
+        limits, code, shifts = self._limits, codes([sender])[0], self._shifts(update)
+        before, falls = float(1 - self._before @ code) / 2, shifts @ code
+        maes, most = before - falls.astype(float), before - limits.work
+        rises = ((shifts - np.outer(falls, code)) @ self._all_codes.T).max(axis=1)
         checks = [
-            Check("no work", before - fall, before - limits.work),
-            Check("trains for another device", rise_for_others, limits.cross),
+            Check("no work", maes[0], most[0]),
+            Check("harmful", maes[1], most[1]),
+            *map(partial(Check, "trains for another device"), rises, limits.cross),
             Check("too long", float(np.linalg.norm(update)), limits.length),
         ]
         if self._has_template:
@@ -140,19 +149,17 @@ class MotionExam(Exam):
         validator = self._validator
         people = self._rng.permutation(validator.background.size)[:2]
         newcomers = [self._train(validator.background, person, _NEWCOMER) for person in people]
-        work = np.median(list(map(self._fall, self.references, validator.names)))
-        fresh_work = np.mean([self._fall(update, _NEWCOMER) for update in newcomers])
+        work = np.median(list(map(self._falls, self.references, validator.names)), axis=0)
+        fresh_work = np.mean([self._falls(update, _NEWCOMER) for update in newcomers], axis=0)
         length = max(np.linalg.norm(update) for update in [*newcomers, *self.references])
         novelty = 0.0
         if self._has_template:
             landmarks = validator.landmarks
             public = min(landmarks.novelty(template(self._encoder, u)) for u in newcomers)
             novelty = public + LEAST_NOVELTY * landmarks.usual_novelty
+        work = np.maximum(work, _SLIGHTEST_WORK * fresh_work)
         return _Limits(
-            max(LEAST_WORK * float(work), 1e-6),
-            MOST_CROSS * float(fresh_work),
-            MOST_LENGTH * float(length),
-            novelty,
+            LEAST_WORK * work, MOST_CROSS * fresh_work, MOST_LENGTH * float(length), novelty
         )
 
     @cached_property
@@ -164,18 +171,25 @@ class MotionExam(Exam):
         return self._encoder.standardise(self._validator.rows[self._drawn])
 
     @cached_property
+    def _body(self) -> dict[str, Tensor]:
+        return self._encoder.body(self._named(self._parent), self._inputs)
+
+    @cached_property
     def _before(self) -> Floats:
-        return self._mean_embedding(self._parent)
+        return self._encoder.head(self._named(self._parent), self._body).numpy().mean(axis=0)
 
-    def _mean_embedding(self, weights: Floats) -> Floats:
-        return self._encoder.forward(torch.from_numpy(weights), self._inputs).numpy().mean(axis=0)
+    def _named(self, weights: Floats) -> dict[str, Tensor]:
+        return self._encoder.parameters(torch.from_numpy(weights))
 
-    def _shift(self, update: Floats) -> Floats:
-        """Its product with a code is the rise of f for that code, after the probe step."""
-        return (self._mean_embedding(self._parent + PROBE * unit(update)) - self._before) / 2
+    def _shifts(self, update: Floats) -> Floats:
+        """(2, 256): the product with a code is the rise of its f, after each kind of step."""
+        named = self._named(self._parent + PROBE * unit(update))
+        bodies = self._body, self._encoder.body(named, self._inputs)
+        after = np.stack([self._encoder.head(named, body).numpy().mean(axis=0) for body in bodies])
+        return (after - self._before) / 2
 
-    def _fall(self, update: Floats, sender: str) -> float:
-        return float(self._shift(update) @ codes([sender])[0])
+    def _falls(self, update: Floats, sender: str) -> Floats:
+        return np.asarray(self._shifts(update) @ codes([sender])[0])
 
     def _train(self, cohort: Cohort, person: int, name: str) -> Floats:
         names = list(dict.fromkeys([*self._trained_against, name]))

@@ -113,18 +113,27 @@ class Encoder:
     def forward(self, weights: Tensor, inputs: Inputs) -> Tensor:
         """Return unit embeddings, (n, 256), that gradients can flow through."""
         named = self.parameters(weights)
-        embedding = named["bias"]
+        return self.head(named, self.body(named, inputs))
+
+    def body(self, named: dict[str, Tensor], inputs: Inputs) -> dict[str, Tensor]:
+        """Return each branch's output, under the name of the weights that project it."""
+        outputs = {}
         if self.settings.branches != "lstm":
             hidden = linear(inputs.statistics, named["hidden.weight"], named["hidden.bias"])
-            embedding = embedding + linear(hidden.relu(), named["statistics.weight"])
+            outputs["statistics.weight"] = hidden.relu()
         if self.settings.branches != "statistics":
             lstm = [part for name, part in named.items() if name.startswith("lstm.")]
-            rest = [weights.new_zeros(LSTM_LAYERS, len(inputs), LSTM_UNITS)] * 2
+            rest = [lstm[0].new_zeros(LSTM_LAYERS, len(inputs), LSTM_UNITS)] * 2
             states, _, _ = torch.lstm(
-                inputs.modes, rest, lstm, True, LSTM_LAYERS, 0.0, weights.requires_grad, False, True
+                inputs.modes, rest, lstm, True, LSTM_LAYERS, 0.0, lstm[0].requires_grad, False, True
             )
-            embedding = embedding + linear(states.mean(dim=1), named["modes.weight"])
-        return normalize(embedding, dim=1)
+            outputs["modes.weight"] = states.mean(dim=1)
+        return outputs
+
+    def head(self, named: dict[str, Tensor], outputs: dict[str, Tensor]) -> Tensor:
+        """Project the branches' outputs, add them up and normalise."""
+        projected = (linear(output, named[name]) for name, output in outputs.items())
+        return normalize(sum(projected, named["bias"]), dim=1)
 
     def embed(self, weights: Floats, features: Features) -> Floats:
         """Return the unit embeddings of windows, (n, 256)."""

@@ -26,7 +26,7 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        return self.value <= self.limit  # NaN fails
+        return bool(self.value <= self.limit)  # NaN fails
 
 
 class Exam(ABC):

@@ -1,0 +1,1 @@
+"""Grids of simulations, their reports, and the studies that reproduce the papers."""
