@@ -23,6 +23,10 @@ class LedgerError(FedauthError):
     """The chain could not be reached, or the contract refused a call."""
 
 
+class NetworkError(FedauthError):
+    """A requester and its devices could not reach each other in time."""
+
+
 class AuditError(FedauthError):
     """A run's files or chain contradict each other."""
 

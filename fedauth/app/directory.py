@@ -11,9 +11,11 @@ from fedauth.settings import flatten
 from fedauth.storage import Format, locked
 
 SETTINGS_FILE = "settings.json"
+INVITATION_FOLDER = "invitation"
 _SETTINGS = Format("settings", 1)
 _LOCK_FILE = ".lock"
-_OF_A_CONTRACT = (CHAIN_FILE, LOCATION_FILE, SEED_FILE, _LOCK_FILE)  # what `chain deploy` leaves
+# What `chain deploy` leaves.
+_OF_A_CONTRACT = (CHAIN_FILE, LOCATION_FILE, SEED_FILE, INVITATION_FOLDER, _LOCK_FILE)
 _FREE_TO_CHANGE = {"workers", "engine", "data"}  # the data may move; its fingerprint may not
 
 

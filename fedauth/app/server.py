@@ -33,6 +33,8 @@ class Requester:
     defense: Defense
     ledger: Ledger
     journal: Journal
+    before_round: Callable[[int], None] | None = None
+    """Called while the round is not yet open on the chain."""
     evaluate: Evaluate | None = None
     """Called after every round."""
 
@@ -45,6 +47,7 @@ class Requester:
             defense=self.defense,
             optimizer=self.task.optimizer,
             seed=self.task.seed,
+            before_round=self.before_round,
         )
 
     def run(self, grid: Grid) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from flwr.app import Context, Error, Message, RecordDict
-from flwr.clientapp import ClientApp
+from flwr.clientapp.typing import ClientAppCallable
 from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
@@ -26,7 +26,7 @@ class LocalGrid(Grid):
     As on any grid, a node that raises sends an error reply, and the round goes on without it.
     """
 
-    def __init__(self, app: ClientApp, nodes: int, *, workers: int = 1) -> None:
+    def __init__(self, app: ClientAppCallable, nodes: int, *, workers: int = 1) -> None:
         self._app, self._workers = app, workers
         self._contexts = {
             node: Context(

@@ -52,7 +52,9 @@ class LedgerStrategy(Strategy):
         defense: Defense | None = None,
         optimizer: OptimizerSettings | None = None,
         seed: int = 0,
+        before_round: Callable[[int], None] | None = None,
     ) -> None:
+        self.before_round = before_round
         self.ledger, self.journal, self.validator, self.seed = ledger, journal, validator, seed
         self.defense = defense or ProofOfQuality()
         self.optimizer = optimizer or OptimizerSettings(name="average")
@@ -83,6 +85,8 @@ class LedgerStrategy(Strategy):
 
         result = Result()
         for number in range(done + 1, num_rounds + 1):
+            if self.before_round:
+                self.before_round(number)
             self._stopwatch, config = Stopwatch(), train_config or ConfigRecord()
             messages = self.configure_train(number, pack(self.state.model), config, grid)
             with self._stopwatch.stage("train"):
