@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 from uuid import uuid4
@@ -54,14 +55,16 @@ class Nodes:
 
     def signer(self, context: Context) -> Signer:
         key = self.keys[int(context.node_config["partition-id"])]
-
-        def available(number: int) -> bool:
-            draw = derive(self.scenario.seed, "availability", number, key.identity)
-            return int.from_bytes(draw) < self.scenario.availability * 2**256
-
+        available = partial(is_available, self.scenario, key.identity)
         return Signer(key, self.domain, self.snapshot.read, available)
 
     def trainer(self, context: Context) -> Trainer:
         index = int(context.node_config["partition-id"])
         features = self.features[index].load()
         return Trainer(self.keys[index].identity, self.scenario, self.encoder, features)
+
+
+def is_available(scenario: Scenario, identity: str, number: int) -> bool:
+    """Whether a device is charged and on Wi-Fi in a round."""
+    draw = derive(scenario.seed, "availability", number, identity)
+    return int.from_bytes(draw) < scenario.availability * 2**256

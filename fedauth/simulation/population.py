@@ -23,6 +23,7 @@ from fedauth.seeds import generator
 from fedauth.simulation.roles import Roles, assign_roles
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import Store
+from fedauth.simulation.usage import Usage
 
 SYNTHETIC_DEVICES = 12
 FEWEST_WINDOWS = 4  # on each side of a person's split in time
@@ -122,7 +123,8 @@ def _open_store(scenario: Scenario, scratch: Path) -> Store:
         others = sum(scenario.roles.model_dump().values())
         people, seed = (scenario.devices or SYNTHETIC_DEVICES) + others, scenario.seed
     data = _cached_data_set(scenario.data, people, seed, scenario.reading, scratch)
-    return _cached_store(data, scenario.model, scratch)
+    usage = Usage(scenario.collection, scenario.seed) if scenario.collection.policy else None
+    return _cached_store(data, scenario.model, scratch, usage)
 
 
 # The cells of an experiment share a scratch folder, and read the same people again and again.
@@ -138,7 +140,7 @@ _cached_store = lru_cache(maxsize=2)(Store)
 
 def _usable_people(store: Store, scenario: Scenario) -> Sequence[str]:
     people = store.data.people
-    if store.data.synthetic and scenario.model.windows != "still":
+    if store.data.synthetic and scenario.model.windows != "still" and not store.usage:
         return people  # all of them walk, and there may be thousands
 
     def is_usable(person: str) -> bool:

@@ -12,6 +12,7 @@ from fedauth.app.task import Task
 from fedauth.data import ReadingSettings
 from fedauth.errors import InputError
 from fedauth.settings import Settings, flatten, read_toml
+from fedauth.simulation.usage import CollectionSettings
 
 
 class RoleSettings(Settings):
@@ -46,6 +47,7 @@ class Scenario(Task):
     attackers: float | None = Field(None, ge=0, lt=1)
     """The share of devices that attack."""
     reading: ReadingSettings = ReadingSettings()
+    collection: CollectionSettings = CollectionSettings()
     roles: RoleSettings = RoleSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     keep_updates: bool = False

@@ -22,6 +22,7 @@ from fedauth.auth.settings import ModelSettings
 from fedauth.data import DataSet
 from fedauth.errors import StorageError
 from fedauth.simulation.roles import split_in_time
+from fedauth.simulation.usage import Usage
 from fedauth.storage import Format, locked, write_atomically
 
 Part = Literal["earlier", "later"]
@@ -44,13 +45,16 @@ class Windows(NamedTuple):
 class Store:
     """Reads a data set through a model's settings. Any thread may use it."""
 
-    def __init__(self, data: DataSet, settings: ModelSettings, scratch: Path) -> None:
-        self.data, self.settings, self.scratch = data, settings, scratch
+    def __init__(
+        self, data: DataSet, settings: ModelSettings, scratch: Path, usage: Usage | None = None
+    ) -> None:
+        """With `usage`, the earlier windows are only those that the collection policy captures."""
+        self.data, self.settings, self.scratch, self.usage = data, settings, scratch, usage
         self.windows = lru_cache(maxsize=64)(self._cut)
 
     def shelve(self, person: str, part: Part) -> "Shelved":
         """Work out a person's features, unless some process already has."""
-        view = self.settings.model_dump_json(exclude={"branches"})
+        view = self.settings.model_dump_json(exclude={"branches"}) + repr(self.usage or "")
         name = hashlib.sha256(f"{self.data.fingerprint} {view} {person} {part}".encode())
         shelved = Shelved(self.scratch / name.hexdigest())
         if not shelved.path.exists():
@@ -60,7 +64,9 @@ class Store:
 
     def _cut(self, person: str) -> Windows:
         recordings = self.data.recordings(person)
-        earlier, later = (usable_windows(part, self.settings) for part in split_in_time(recordings))
+        first, last = split_in_time(recordings)
+        captured = self.usage.captures(person, first) if self.usage else first
+        earlier, later = (usable_windows(part, self.settings) for part in (captured, last))
         return Windows(earlier, later, len({recording.visit for recording in recordings}))
 
 
