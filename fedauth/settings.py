@@ -75,7 +75,7 @@ def read_assignment(text: str) -> tuple[str, Any]:
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Turn `{"a": {"b": 1}}` into `{"a.b": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}

@@ -45,6 +45,14 @@ def write_atomically(
         raise StorageError(f"cannot write {path}: {error.strerror}") from error
 
 
+def make_folder(path: Path) -> None:
+    """Create a folder, and any above it."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StorageError(f"cannot create {path}: {error.strerror}") from error
+
+
 @contextmanager
 def locked(path: Path, *, wait: float = 0) -> Iterator[None]:
     """Hold the lock file `path`, waiting up to `wait` seconds. A killed holder releases it."""

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fedauth.errors import InputError, StorageError
+from fedauth.errors import InputError
 from fedauth.ledger.directory import CHAIN_FILE, LOCATION_FILE, SEED_FILE
 from fedauth.settings import flatten
-from fedauth.storage import Format, locked
+from fedauth.storage import Format, locked, make_folder
 
 SETTINGS_FILE = "settings.json"
 INVITATION_FOLDER = "invitation"
@@ -34,10 +34,7 @@ def require_free(directory: Path, *, resume: bool) -> None:
 def claim(directory: Path, settings: Mapping[str, Any], *, resume: bool) -> Iterator[None]:
     """Lock the directory, and hold a resumed run to the settings that it began with."""
     require_free(directory, resume=resume)
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StorageError(f"cannot create {directory}: {error.strerror}") from error
+    make_folder(directory)
     with locked(directory / _LOCK_FILE):
         require_free(directory, resume=resume)  # another process may have been quicker
         for draft in directory.rglob(".*.draft"):

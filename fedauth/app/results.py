@@ -87,6 +87,7 @@ class Results:
 def _read_table(path: Path) -> pl.DataFrame:
     try:
         text = dict.fromkeys(["identity", "update_hash", "model_sha256"], pl.String)
-        return pl.read_csv(path.read_bytes(), schema_overrides=text, infer_schema_length=None)
+        types = {**text, "round": pl.Int64}  # a run may have no updates to infer it from
+        return pl.read_csv(path.read_bytes(), schema_overrides=types, infer_schema_length=None)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path}: missing or damaged") from error

@@ -176,7 +176,7 @@ class MotionExam(Exam):
 
     @cached_property
     def _before(self) -> Floats:
-        return self._encoder.head(self._named(self._parent), self._body).numpy().mean(axis=0)
+        return self._encoder.head(self._named(self._parent), self._body).mean(dim=0).numpy()
 
     def _named(self, weights: Floats) -> dict[str, Tensor]:
         return self._encoder.parameters(torch.from_numpy(weights))
@@ -185,8 +185,8 @@ class MotionExam(Exam):
         """(2, 256): the product with a code is the rise of its f, after each kind of step."""
         named = self._named(self._parent + PROBE * unit(update))
         bodies = self._body, self._encoder.body(named, self._inputs)
-        after = np.stack([self._encoder.head(named, body).numpy().mean(axis=0) for body in bodies])
-        return (after - self._before) / 2
+        after = np.stack([self._encoder.head(named, body).mean(dim=0).numpy() for body in bodies])
+        return np.asarray((after - self._before) / 2)
 
     def _falls(self, update: Floats, sender: str) -> Floats:
         return np.asarray(self._shifts(update) @ codes([sender])[0])

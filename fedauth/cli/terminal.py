@@ -32,7 +32,7 @@ def fresh_directory(label: str) -> Path:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars(*, notes: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """Show the library's notes, and yield a function that moves a bar for each stage."""
     from rich import progress
     from rich.console import Console
@@ -58,13 +58,13 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
             warning = "warning: " if record.levelno >= logging.WARNING else ""
             console.print(warning + self.format(record))
 
-    logger, notes = logging.getLogger("fedauth"), Notes()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(notes)
+    logger, handler = logging.getLogger("fedauth"), Notes()
+    logger.setLevel(logging.INFO if notes else logging.WARNING)
+    logger.addHandler(handler)
     try:
         yield advance
     finally:
-        logger.removeHandler(notes)
+        logger.removeHandler(handler)
         if tasks:
             bars.stop()
 

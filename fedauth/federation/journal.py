@@ -5,6 +5,7 @@ and the records that the chain is about to get. So after a kill at any moment, t
 runs again from the same state or is settled from its checkpoint, and nobody is paid twice.
 """
 
+import json
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -81,7 +82,7 @@ class Journal:
             header = {"senders": list(inputs.submitted), "trust": dict(inputs.trust)}
             _UPDATES.write_arrays(self._updates(decision.round), arrays, header, private=True)
         arrays = _prefixed({part.name: getattr(state, part.name) for part in fields(State)})
-        header = decision.model_dump(mode="json")
+        header = _plain(decision)
         _CHECKPOINT.write_arrays(self._checkpoint, arrays, header, private=True)
 
     def checkpoint(self) -> tuple[Decision, State] | None:
@@ -93,7 +94,7 @@ class Journal:
         return _validated(Decision, header, self._checkpoint), state
 
     def close_round(self, settled: Settled) -> None:
-        _ROUND.write_json(self._round(settled.round), settled.model_dump(mode="json"))
+        _ROUND.write_json(self._round(settled.round), _plain(settled))
 
     def is_closed(self, number: int) -> bool:
         return self._round(number).exists()
@@ -105,10 +106,8 @@ class Journal:
             yield _validated(Settled, _ROUND.read_json(path), path)
             number += 1
 
-    def kept(self, number: int) -> KeptRound | None:
-        if not (path := self._updates(number)).exists():
-            return None
-        arrays, header = _UPDATES.read_arrays(path)
+    def kept(self, number: int) -> KeptRound:
+        arrays, header = _UPDATES.read_arrays(self._updates(number))
         submitted = {sender: _under(sender, arrays) for sender in header["senders"]}
         return KeptRound(_under("parent", arrays), submitted, header["trust"])
 
@@ -133,6 +132,11 @@ def _prefixed(groups: Mapping[str, Arrays]) -> Arrays:
 def _under(group: str, arrays: Arrays) -> Arrays:
     prefix = f"{group}/"
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def _plain(decision: Decision) -> Any:
+    """Only pydantic's own encoder spells an infinite MAE as text, which JSON needs."""
+    return json.loads(decision.model_dump_json())
 
 
 def _validated(kind: type[_Stored], stored: Any, path: Path) -> _Stored:

@@ -1,6 +1,5 @@
 """The six steps of a round, as a Flower strategy."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from logging import INFO
@@ -42,6 +41,9 @@ class LedgerStrategy(Strategy):
 
     `start` carries on from the journal's latest round, so running it again resumes a task.
     """
+
+    state: State
+    """The model and all that goes with it, from `start` on."""
 
     def __init__(
         self,
@@ -207,5 +209,4 @@ class LedgerStrategy(Strategy):
 
 
 def _record(submission: Submission, verdict: Verdict) -> Record:
-    mae = float(verdict.mae) if verdict.mae >= 0 else math.inf  # NaN was not measured either
-    return Record(submission.claim, submission.signature, mae, bool(verdict.valid))
+    return Record(submission.claim, submission.signature, verdict.recorded_mae, bool(verdict.valid))

@@ -57,7 +57,7 @@ def vmd(
     return waves.reshape(*batch, modes, samples), centres.reshape(*batch, modes)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _iterate(
     spectra: Floats, samples: int, alpha: float, tolerance: float, iterations: int, centres: Floats
 ) -> Floats:

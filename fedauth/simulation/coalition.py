@@ -12,7 +12,7 @@ from fedauth.app.validator import MotionValidator
 from fedauth.arrays import Floats
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.encoder import WEIGHTS
-from fedauth.auth.features import extract
+from fedauth.auth.features import Features, extract
 from fedauth.federation.client import sign_reply
 from fedauth.federation.messages import only_arrays
 from fedauth.federation.weights import unpack, weights_hash
@@ -26,6 +26,16 @@ def victim_of(population: Population, rank: int) -> Device:
     """Attackers take turns among the honest devices whose accuracy is measured."""
     honest = population.honest[: population.scenario.evaluation.devices]
     return honest[rank % len(honest)]
+
+
+def poisoned_features(attack: Attack, population: Population, device: Device) -> Features:
+    """Return the features of an attacker's windows, once the attack has changed them."""
+    scenario, store = population.scenario, population.store
+    if type(attack).poison is Attack.poison:
+        return store.shelve(device.owner, "earlier").load()
+    rng = generator(scenario.seed, "poison", device.identity)
+    windows = attack.poison(store.windows(device.owner).earlier.copy(), rng)
+    return extract(windows.astype(np.float32), scenario.model)
 
 
 class Coalition:
@@ -80,12 +90,9 @@ class Coalition:
         return replies
 
     def _prepare(self, rank: int) -> Attacker:
-        device, scenario = self._devices[rank], self._population.scenario
-        clean = poisoned = self._nodes.features[device.index].load()
-        if type(self._attack).poison is not Attack.poison:
-            windows = self._population.store.windows(device.owner).earlier.copy()
-            rng = generator(scenario.seed, "poison", device.identity)
-            poisoned = extract(self._attack.poison(windows, rng).astype("f4"), scenario.model)
+        device = self._devices[rank]
+        clean = self._nodes.features[device.index].load()
+        poisoned = poisoned_features(self._attack, self._population, device)
         victim = victim_of(self._population, rank)
         return Attacker(device.identity, rank, victim.identity, clean, poisoned)
 

@@ -27,7 +27,8 @@ from fedauth.simulation.usage import Usage
 
 SYNTHETIC_DEVICES = 12
 FEWEST_WINDOWS = 4  # on each side of a person's split in time
-_T, _U = TypeVar("_T"), TypeVar("_U")
+_T = TypeVar("_T")
+_U = TypeVar("_U")
 
 
 @dataclass(frozen=True)

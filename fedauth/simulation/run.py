@@ -15,20 +15,20 @@ from fedauth.app.results import SUMMARY_FILE, Results
 from fedauth.app.server import Requester, server_app
 from fedauth.auth.encoder import WEIGHTS
 from fedauth.auth.threads import one_thread
-from fedauth.federation.defenses import DEFENSES, Defense
+from fedauth.federation.defenses import Defense
 from fedauth.federation.journal import Journal
 from fedauth.federation.sandbox import Sandbox, open_sandbox
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.weights import unpack
-from fedauth.simulation.attacks import ATTACKS, Attack
+from fedauth.simulation.attacks import Attack
 from fedauth.simulation.coalition import Coalition
-from fedauth.simulation.engines import run_apps
+from fedauth.simulation.engines import require_engine, run_apps
 from fedauth.simulation.evaluation import Evaluation, averages
 from fedauth.simulation.nodes import Nodes, Snapshot
-from fedauth.simulation.oracle import Oracle
 from fedauth.simulation.outcome import with_ground_truth
 from fedauth.simulation.population import Population, in_parallel
 from fedauth.simulation.relay import Relay
+from fedauth.simulation.rules import informed, load_attack, load_defense
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import scratch_folder
 
@@ -46,7 +46,8 @@ def simulate(
     progress: Progress = lambda stage, done, total: None,
 ) -> Results:
     """Run a scenario into the directory `out`. Runs that share `scratch` share preprocessing."""
-    attack, defense = load_attack(scenario), load_defense(scenario)
+    attack, defense = load_attack(scenario.attack), load_defense(scenario.defense)
+    require_engine(scenario)
     require_free(out, resume=resume)
     stopwatch = Stopwatch()
     with ExitStack() as stack:
@@ -79,22 +80,17 @@ def simulate(
         return results
 
 
-def load_attack(scenario: Scenario) -> Attack:
-    return plugins.load(scenario.attack or "none", ATTACKS, Attack)
-
-
-def load_defense(scenario: Scenario) -> Defense:
-    return plugins.load(scenario.defense, DEFENSES | {"oracle": Oracle}, Defense)
-
-
 def resolved_settings(population: Population) -> dict[str, Any]:
     """Return the scenario with every default filled in, and fingerprints of the files it names."""
     scenario = population.scenario
-    fingerprints = {"data": population.store.data.fingerprint}
-    for role, spelling in {"attack": scenario.attack, "defense": scenario.defense}.items():
-        if file := plugins.source(spelling or ""):
-            fingerprints[role] = hashlib.sha256(file.read_bytes()).hexdigest()
+    fingerprints = {"data": population.store.data.fingerprint, **code_fingerprints(scenario)}
     return scenario.model_dump() | {"fingerprints": fingerprints}
+
+
+def code_fingerprints(scenario: Scenario) -> dict[str, str]:
+    """Return the hash of each user's file that a scenario names."""
+    files = {role: plugins.source(getattr(scenario, role) or "") for role in ("attack", "defense")}
+    return {role: hashlib.sha256(f.read_bytes()).hexdigest() for role, f in files.items() if f}
 
 
 def _federate(
@@ -121,12 +117,10 @@ def _federate(
             return MetricRecord({**averages(evaluation(unpack(arrays)[WEIGHTS]))})
         return None
 
-    if isinstance(defense, Oracle):
-        defense = defense.replace({"attackers": [d.identity for d in population.attackers]})
     requester = Requester(
         task=scenario,
         validator=validator,
-        defense=defense,
+        defense=informed(defense, (device.identity for device in population.attackers)),
         ledger=sandbox.ledger,
         journal=journal,
         evaluate=after_round,

@@ -21,6 +21,11 @@ class Verdict:
     reason: str = "valid"
     mae: float = math.inf
 
+    @property
+    def recorded_mae(self) -> float:
+        """As the chain holds it: infinite where it was not, or could not be, measured."""
+        return float(self.mae) if 0 <= self.mae < 1e9 else math.inf
+
 
 @dataclass(frozen=True, kw_only=True)
 class Round:

@@ -51,4 +51,4 @@ def _copies(round: Round, candidates: list[int]) -> list[int]:
     ranked = sorted(candidates, key=lambda index: -round.trust[index])
     prints = unit(np.stack([round.exam.fingerprint(round.updates[index]) for index in ranked]))
     alike = np.tril(prints @ prints.T > round.exam.copy_cosine, k=-1)
-    return [index for index, copied in zip(ranked, alike.any(axis=1), strict=True) if copied]
+    return [index for index, earlier in zip(ranked, alike, strict=True) if earlier.any()]

@@ -1,5 +1,7 @@
 """Attacks that replace an update with a vector made to mislead the average."""
 
+import math
+
 import numpy as np
 from pydantic import Field
 
@@ -37,5 +39,5 @@ class Gaussian(Attack):
 
 def noise_like(vector: Floats, scale: float, rng: np.random.Generator) -> Floats:
     """Return Gaussian noise about `scale` times as long as `vector`."""
-    spread = scale * float(np.linalg.norm(vector)) / len(vector) ** 0.5
+    spread = scale * float(np.linalg.norm(vector)) / math.sqrt(len(vector))
     return spread * rng.standard_normal(len(vector), np.float32)

@@ -1,0 +1,31 @@
+"""`fedauth audit`: check a run against its chain."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedauth.cli.keys import Rpc
+
+app = typer.Typer()
+
+
+@app.command()
+def audit(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run directory.")],
+    rpc: Rpc = None,
+    defense: Annotated[
+        str | None,
+        typer.Option(metavar="file.py:Class", help="The run's defense, if that was a user's code."),
+    ] = None,
+) -> None:
+    """Check a run's keys, signatures, rewards, models and, if they were kept, its updates."""
+    from fedauth.app.audit import audit
+    from fedauth.simulation.rules import saved_defense
+
+    findings = audit(run, saved_defense(run, defense), rpc=rpc)
+    for line in findings.checked:
+        typer.echo(f"checked      {line}")
+    for line in findings.unchecked:
+        typer.echo(f"not checked  {line}")
+    typer.echo("The audit passed.")

@@ -1,0 +1,51 @@
+"""`fedauth experiment`: run a grid of simulations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedauth.cli.terminal import Assignments, changes, print_table, progress_bars
+
+app = typer.Typer()
+
+
+@app.command()
+def experiment(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="GRID.toml", help="A file, or the name of one that ships with fedauth."
+        ),
+    ],
+    data: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|PATH", help="In place of the file's. May be repeated."),
+    ] = None,
+    assignments: Assignments = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Cells at a time. By default, one a core.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="By default, runs/GRID. Finished cells are kept."),
+    ] = None,
+) -> None:
+    """Run a simulation for each combination of the lists in a file, and compare them."""
+    from fedauth.examples import find_example
+
+    path = find_example(file)
+
+    from fedauth.experiments.grid import read_grid
+    from fedauth.experiments.report import write_report
+    from fedauth.experiments.runner import run_experiment
+
+    cells, out = (
+        read_grid(path, changes(assignments, data=data or None)),
+        out or Path("runs", path.stem),
+    )
+    with progress_bars(notes=False) as progress:
+        run_experiment(path.stem, cells, out, workers=workers, progress=progress)
+    results = write_report(out)[0].brief()
+    print_table(results.header, results.rows)
+    typer.echo(f"\nRates are in percent. Report: {out / 'report.html'}")

@@ -1,0 +1,71 @@
+"""The paper's point of comparison: the same encoder, trained on a server that holds everything."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fedauth.auth.encoder import codes
+from fedauth.auth.features import Features
+from fedauth.auth.threads import one_thread
+from fedauth.auth.training import train
+from fedauth.errors import NotApplicableError
+from fedauth.federation.optimizer import server_step
+from fedauth.seeds import generator
+from fedauth.simulation.attacks import Attack
+from fedauth.simulation.coalition import poisoned_features
+from fedauth.simulation.evaluation import Evaluation, averages
+from fedauth.simulation.population import Population
+from fedauth.simulation.rules import load_attack
+from fedauth.simulation.scenario import Scenario
+from fedauth.storage import Arrays
+
+
+def train_centrally(scenario: Scenario, scratch: Path) -> tuple[dict[str, Any], dict[str, float]]:
+    """Return a summary and each owner's EER. There is no chain, no defense and no pay.
+
+    Each round sees as many windows as a federated one, and uses the same optimizer.
+    """
+    attack = load_attack(scenario.attack)
+    if (type(attack).craft, type(attack).craft_all) != (Attack.craft, Attack.craft_all):
+        raise NotApplicableError(
+            f"{scenario.attack} crafts updates, and a central server gets none"
+        )
+    with one_thread():
+        population = Population.gather(scenario, scratch)
+        validator, store = population.validator, population.store
+        people = {
+            device.identity: poisoned_features(attack, population, device)
+            if device.attacker
+            else store.shelve(device.owner, "earlier").load()
+            for device in population.devices
+        } | {name: validator.validators.features_of(n) for n, name in enumerate(validator.names)}
+        pooled = Features.join(list(people.values()))
+        labels = np.repeat(np.arange(len(people)), [len(own) for own in people.values()])
+        settings = scenario.training
+        if not settings.epochs:
+            settings = settings.model_copy(update={"batch_size": settings.batch_size * len(people)})
+        weights = validator.encoder.initial_weights(generator(scenario.seed, "weights"))
+        state: Arrays = {}
+        for number in range(scenario.rounds):
+            trained = train(
+                validator.encoder,
+                weights,
+                pooled,
+                labels=labels,
+                codes=codes(list(people)),
+                settings=settings,
+                rng=generator(scenario.seed, "central", number),
+            )
+            progress = number / scenario.rounds
+            state = server_step(trained - weights, state, scenario.optimizer, progress=progress)
+            weights = weights + state["step"]
+        owners = Evaluation(population, attack)(weights)
+    summary = {
+        **averages(owners),
+        "synthetic": store.data.synthetic,
+        "credit": store.data.credit,
+        "devices": len(population.devices),
+        "attackers": len(population.attackers),
+    }
+    return summary, {identity: result.eer for identity, result in owners.items()}

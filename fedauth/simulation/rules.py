@@ -1,0 +1,54 @@
+"""The attacks and defenses that a scenario can name, among them one that only a simulation has."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from fedauth import plugins
+from fedauth.app.audit import saved_task
+from fedauth.app.results import Results
+from fedauth.errors import InputError
+from fedauth.federation.defenses import DEFENSES, Defense, ProofOfQuality, Round, Verdict
+from fedauth.simulation.attacks import ATTACKS, Attack
+
+
+class Oracle(ProofOfQuality):
+    """Is told who attacks, and leaves them out. It averages the rest exactly as the gate does."""
+
+    attackers: frozenset[str] = frozenset()
+
+    def judge(self, round: Round) -> list[Verdict]:
+        return [
+            Verdict(False, "attacker") if sender in self.attackers else Verdict(True)
+            for sender in round.senders
+        ]
+
+
+def load_attack(spelling: str | None) -> Attack:
+    return plugins.load(spelling or "none", ATTACKS, Attack)
+
+
+def load_defense(spelling: str) -> Defense:
+    return plugins.load(spelling, DEFENSES | {"oracle": Oracle}, Defense)
+
+
+def informed(defense: Defense, attackers: Iterable[str]) -> Defense:
+    """Tell the oracle who attacks. No other defense learns it."""
+    return defense.replace({"attackers": list(attackers)}) if type(defense) is Oracle else defense
+
+
+def saved_defense(directory: Path, spelling: str | None = None) -> Defense | None:
+    """Return a run's defense, or the one that `spelling` names in its place.
+
+    A run directory can come from anyone, so a file that only it names is never run. What is
+    wrong with a directory that names no usable defense is left for the audit to say.
+    """
+    if spelling:
+        return load_defense(spelling)
+    try:
+        if plugins.source(spelling := saved_task(directory).defense):
+            return None
+        if type(defense := load_defense(spelling)) is Oracle:
+            return informed(defense, Results.read(directory).devices.filter("attacker")["identity"])
+    except InputError:
+        return None
+    return defense
