@@ -1,0 +1,3 @@
+"""The tables and the theft detector of Mirsky, Shabtai, Rokach, Shapira and Elovici,
+"SherLock vs Moriarty: A Smartphone Dataset for Cybersecurity Research".
+"""
