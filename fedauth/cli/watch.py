@@ -1,0 +1,98 @@
+"""`fedauth watch`: follow a recording or a live stream, and say when the phone changes hands."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedauth.cli.data import Assignments, reading_settings
+from fedauth.cli.terminal import changes
+from fedauth.errors import InputError, NotEnoughEvidenceError
+
+if TYPE_CHECKING:
+    from fedauth.auth.monitor import Monitor, MonitorSettings
+    from fedauth.data import ReadingSettings
+
+app = typer.Typer()
+
+
+class Detector(StrEnum):
+    profile = "profile"
+    sherlock = "sherlock"
+
+
+@app.command()
+def watch(
+    path: Annotated[
+        Path, typer.Argument(metavar="RECORDING", help="An export, or - for standard input.")
+    ],
+    profile: Annotated[Path | None, typer.Option("--profile", metavar="PROFILE")] = None,
+    false_alarms_per_hour: Annotated[
+        str | None, typer.Option(metavar="RATE", help="The target. By default 1.")
+    ] = None,
+    detector: Annotated[Detector, typer.Option(help="sherlock needs --owner.")] = Detector.profile,
+    owner: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="RECORDING", help="For sherlock to learn from. May be repeated."),
+    ] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="End at the first alarm.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON at the end.")] = False,
+    assignments: Assignments = None,
+) -> None:
+    """Find no thief (exit 0), sound an alarm (1), or never see enough to say (3)."""
+    from fedauth.auth.monitor import Monitor, MonitorSettings
+    from fedauth.auth.profile import Profile
+    from fedauth.auth.threads import one_thread
+    from fedauth.data import follow
+
+    settings = MonitorSettings.parse(changes(None, false_alarms_per_hour=false_alarms_per_hour))
+    reading, alarms, first = reading_settings(assignments), 0, None
+    try:
+        if detector is Detector.profile and profile and not owner:
+            monitor = Monitor.of(Profile.read(profile), settings)
+        elif detector is Detector.sherlock and owner and not profile:
+            monitor = _sherlock(owner, reading, settings)
+        else:
+            raise InputError("give either --profile, or --detector sherlock with --owner")
+        with one_thread():
+            for alarm in monitor.watch(follow(path, reading)):
+                typer.echo(f"alarm at {alarm.second:.1f} s: not the owner's motion", err=as_json)
+                alarms, first = alarms + 1, first or alarm.second
+                if stop:
+                    break
+    except NotEnoughEvidenceError as error:
+        if as_json:
+            _print_json(decision="not enough evidence", reason=str(error))
+        raise
+    decision = "alarm" if alarms else "no alarm"
+    if as_json:
+        seen = {"windows": monitor.windows, "unused": monitor.unused}
+        _print_json(decision=decision, alarms=alarms, first_alarm=first, **seen)
+    else:
+        typer.echo(f"Alarms: {alarms}, in {monitor.windows:,} usable windows")
+    raise typer.Exit(1 if alarms else 0)
+
+
+def _sherlock(
+    paths: list[Path], reading: "ReadingSettings", settings: "MonitorSettings"
+) -> "Monitor":
+    from fedauth.auth.features import usable_windows
+    from fedauth.auth.monitor import HOP, Monitor
+    from fedauth.auth.settings import ModelSettings
+    from fedauth.data import read_recordings
+    from fedauth.sherlock import detector
+    from fedauth.sherlock.motion import describe
+    from fedauth.sherlock.settings import DetectorSettings
+
+    kind, tuning = ModelSettings(hop=HOP), DetectorSettings()
+    own = usable_windows((r for path in paths for r in read_recordings(path, reading)), kind)
+    learnt = detector.Detector.learn(describe(own, tuning), tuning)
+    steps = detector.Transitions(learnt.habits)
+    rule = learnt.rule(settings.false_alarms_per_window)
+    return Monitor(lambda windows: steps(describe(windows, tuning)), rule, kind)
+
+
+def _print_json(**fields: object) -> None:
+    typer.echo(json.dumps({"format": 1, **fields}))
