@@ -29,7 +29,7 @@ def template(encoder: Encoder, update: Floats) -> Floats:
     named = encoder.parameters(torch.from_numpy(update))
     bias, weight = named["hidden.bias"].numpy(), named["hidden.weight"].numpy()
     with np.errstate(all="ignore"):  # no bias, no template: NaN fails every check
-        return np.asarray(bias @ weight[:, encoder.recorded_width :] / (bias @ bias))
+        return np.asarray(bias @ weight[:, encoder.aligned] / (bias @ bias))
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Landmarks:
         cls, encoder: Encoder, background: Cohort, validators: Cohort, rng: np.random.Generator
     ) -> Self:
         def rows(features: Features) -> Floats:
-            return encoder.standardise_statistics(features)[:, encoder.recorded_width :]
+            return encoder.standardise_statistics(features)[:, encoder.aligned]
 
         real = np.vstack([rows(background.features), rows(validators.features)]).astype(float)
         windows = np.vstack([background.windows, validators.windows])

@@ -1,32 +1,25 @@
 """An owner's classifier and its threshold, fitted on her phone.
 
-It is a kernel ridge regression of her windows against the background people's, on the shared
-embedding and the window's own statistics together. The encoder never trains on the background
-people, so to it they are strangers, and their scores can set the threshold.
+It is a kernel ridge regression of her windows against the background people's. The encoder never
+trains on those people, so to it they are strangers, and their scores can set the threshold.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import scipy.linalg
 
-from fedauth.arrays import Floats, Ints
-from fedauth.auth.encoder import Encoder
-from fedauth.auth.features import Features
+from fedauth.arrays import Floats, Ints, Mask
 from fedauth.auth.settings import ProfileSettings
+from fedauth.auth.space import kernel
 from fedauth.metrics import threshold_at
 
-_SHARPNESS, _RIDGE = 3.0, 0.3
-_MOST_WINDOWS = 400
+_RIDGE, _SVM_PENALTY = 0.2, 10
 _OWNER_PARTS = 5
-
-
-def locate(encoder: Encoder, weights: Floats, features: Features) -> Floats:
-    """Return each window as the unit vector that classifiers compare, (n, width)."""
-    statistics = encoder.standardise_statistics(features)
-    statistics /= np.linalg.norm(statistics, axis=1, keepdims=True)
-    return np.hstack([encoder.embed(weights, features), statistics]) * 0.5**0.5
+_MARGIN = 0.04  # the likest of a few people is less like the owner than the likest of many
+_TAIL = 0.07  # the rise in score that makes strangers' windows e times rarer
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,7 @@ class Classifier:
 
     points: Floats
     coefficients: Floats
+    intercept: float
     threshold: float
     owner_scores: Floats
     """Her enrolment windows' scores in time order, each with its fifth of them left out."""
@@ -46,32 +40,46 @@ class Classifier:
     def fit(
         cls, owner: Floats, background: Floats, person: Ints, settings: ProfileSettings
     ) -> Self:
-        """Fit to located windows. `person` says whose each background window is."""
-        owner, background, person = thin(owner), thin(background), thin(person)
+        """Fit to located windows. `person`, ascending, says whose each background window is."""
         points = np.vstack([owner, background])
-        kernel = _kernel(points, points) + _RIDGE * np.eye(len(points), dtype=np.float32)
-        inverse = scipy.linalg.inv(kernel, assume_a="pos")
-        coefficients = inverse[:, : len(owner)].sum(axis=1)
-
-        def errors(groups: list[Ints]) -> Floats:
-            """Each row's label less its score had its group been left out, in closed form."""
-            return np.concatenate(
-                [np.linalg.solve(inverse[np.ix_(g, g)], coefficients[g]) for g in groups]
-            )
-
-        own = 1 - errors(np.array_split(np.arange(len(owner)), _OWNER_PARTS))
-        unseen = -errors([len(owner) + np.flatnonzero(person == who) for who in np.unique(person)])
-        threshold = threshold_at(unseen, settings.false_accept_rate)
-        return cls(points, coefficients, threshold, own, unseen, person)
+        is_owner = np.arange(len(points)) < len(owner)
+        parts = np.arange(len(owner)) * _OWNER_PARTS // len(owner)
+        groups = np.concatenate([parts, _OWNER_PARTS + person])
+        solve = _svm if settings.classifier == "svm" else _ridge
+        coefficients, intercept, held_out = solve(kernel(points, points), is_owner, groups)
+        own, unseen = held_out[is_owner], held_out[~is_owner]
+        threshold = _threshold(unseen, settings.false_accept_rate)
+        return cls(points, coefficients, intercept, threshold, own, unseen, person)
 
     def scores(self, located: Floats) -> Floats:
-        return _kernel(located, self.points) @ self.coefficients
+        return kernel(located, self.points) @ self.coefficients + self.intercept
 
 
-def thin(rows: np.ndarray) -> np.ndarray:
-    """Keep an even spread of as many rows as a classifier learns from."""
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_WINDOWS)).astype(int)]
+def _threshold(unseen: Floats, false_accept_rate: float) -> float:
+    """A few hundred windows cannot show a rare event, so an exponential tail sets a floor."""
+    seen = threshold_at(unseen, false_accept_rate) + _MARGIN
+    return max(seen, -_TAIL * math.log(false_accept_rate))
 
 
-def _kernel(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.exp(_SHARPNESS * (a @ b.T - 1)))
+def _ridge(gram: Floats, is_owner: Mask, groups: Ints) -> tuple[Floats, float, Floats]:
+    """Return coefficients, an intercept, and each row's score had its group been left out."""
+    inverse = scipy.linalg.inv(gram + _RIDGE * np.eye(len(gram), dtype=gram.dtype), assume_a="pos")
+    coefficients, held_out = inverse[:, is_owner].sum(axis=1), is_owner.astype(np.float32)
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        held_out[rows] -= np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
+    return coefficients, 0.0, held_out
+
+
+def _svm(gram: Floats, is_owner: Mask, groups: Ints) -> tuple[Floats, float, Floats]:
+    """The same for the local baseline, with its margins at -1 and 1 moved to 0 and 1."""
+    from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict  # slow to import
+    from sklearn.svm import SVC
+
+    svm = SVC(kernel="precomputed", C=_SVM_PENALTY, class_weight="balanced").fit(gram, is_owner)
+    held_out = cross_val_predict(
+        svm, gram, is_owner, groups=groups, cv=LeaveOneGroupOut(), method="decision_function"
+    )
+    coefficients = np.zeros(len(gram), np.float32)
+    coefficients[svm.support_] = svm.dual_coef_[0] / 2
+    return coefficients, float(svm.intercept_[0] + 1) / 2, (held_out + 1) / 2

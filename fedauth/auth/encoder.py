@@ -15,10 +15,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
-from fedauth.arrays import Floats, Ints
+from fedauth.arrays import Floats, Ints, Mask
 from fedauth.auth.cohort import Cohort
-from fedauth.auth.features import Features
+from fedauth.auth.features import Features, extract
 from fedauth.auth.settings import ModelSettings
+from fedauth.auth.views import mirror
 from fedauth.seeds import generator
 
 WEIGHTS = "encoder"  # the name of the flat vector, in messages and in a model file
@@ -28,6 +29,7 @@ LSTM_LAYERS, LSTM_UNITS = 2, 32
 SAMPLES_PER_STEP = 10
 _CLIP = 5  # standard deviations
 _BATCH = 512
+_MIRRORED = 32  # windows, to see which statistics a mirror changes
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,34 @@ class Encoder:
     spread: Floats
     recorded_width: int
     """How many of the statistics, counted from the first, describe the view as recorded."""
+    aligned_width: int
+    """How many of the next describe the aligned view. The rest are the rhythm."""
+    steady: Mask
+    """The statistics that stay the same when the phone is turned, or moved to the other side."""
 
     @classmethod
     def fit(cls, background: Cohort) -> Self:
         features = background.features
         statistics = features.statistics
+        rows = np.linspace(0, len(features) - 1, _MIRRORED).astype(int)
+        mirrored = extract(mirror(background.windows[rows]), background.settings).statistics
+        spread = statistics.std(axis=0) + 1e-4
+        steady = np.abs(mirrored - statistics[rows]).mean(axis=0) < 0.05 * spread
+        steady[: features.recorded.shape[1]] = False
         return cls(
             background.settings,
             features.modes.astype(np.float32).std(axis=(0, 1)) + 1e-4,
             statistics.mean(axis=0),
-            statistics.std(axis=0) + 1e-4,
+            spread,
             features.recorded.shape[1],
+            features.aligned.shape[1],
+            steady,
         )
+
+    @property
+    def aligned(self) -> slice:
+        """The statistics of the aligned view."""
+        return slice(self.recorded_width, self.recorded_width + self.aligned_width)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -135,11 +153,14 @@ class Encoder:
         projected = (linear(output, named[name]) for name, output in outputs.items())
         return normalize(sum(projected, named["bias"]), dim=1)
 
-    def embed(self, weights: Floats, features: Features) -> Floats:
-        """Return the unit embeddings of windows, (n, 256)."""
-        flat = torch.tensor(weights)
-        batches = (features[start : start + _BATCH] for start in range(0, len(features), _BATCH))
-        return torch.cat([self.forward(flat, self.standardise(b)) for b in batches]).numpy()
+    def embed(self, weights: Floats, features: Features, *, recorded: float = 1) -> Floats:
+        """Return the unit embeddings of windows, (n, 256). `recorded` scales that view."""
+        flat, embeddings = torch.tensor(weights), []
+        for start in range(0, len(features), _BATCH):
+            inputs = self.standardise(features[start : start + _BATCH])
+            inputs.statistics[:, : self.recorded_width] *= recorded
+            embeddings.append(self.forward(flat, inputs))
+        return torch.cat(embeddings).numpy()
 
 
 def codes(identities: Sequence[str]) -> Floats:

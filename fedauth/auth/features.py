@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fedauth.arrays import Floats, Ints, Mask
+from fedauth.auth.rhythm import rhythm
 from fedauth.auth.settings import ModelSettings
 from fedauth.auth.statistics import describe
 from fedauth.auth.views import align
@@ -30,24 +31,23 @@ class Features:
     """(n, statistics) of the nine channels as recorded."""
     aligned: Floats
     """(n, statistics) of the six aligned channels."""
+    rhythm: Floats
+    """(n, statistics) of the shape of a step."""
 
     def __len__(self) -> int:
         return len(self.modes)
 
     def __getitem__(self, rows: slice | Ints | Mask) -> Self:
-        return type(self)(self.modes[rows], self.recorded[rows], self.aligned[rows])
+        return type(self)(*(field[rows] for field in vars(self).values()))
 
     @property
     def statistics(self) -> Floats:
-        return np.concatenate([self.recorded, self.aligned], axis=1)
+        return np.concatenate([self.recorded, self.aligned, self.rhythm], axis=1)
 
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> Self:
-        return cls(
-            np.concatenate([part.modes for part in parts]),
-            np.concatenate([part.recorded for part in parts]),
-            np.concatenate([part.aligned for part in parts]),
-        )
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(field) for field in fields))
 
 
 def wanted(moving: Mask | bool, settings: ModelSettings) -> Mask:
@@ -76,7 +76,8 @@ def extract(windows: Floats, settings: ModelSettings) -> Features:
 
 def _extract(windows: Floats, settings: ModelSettings) -> Features:
     recorded = np.ascontiguousarray(windows.mT)
-    channels = np.concatenate([recorded, align(recorded)], axis=1)  # (n, 15, 150)
+    aligned = align(recorded)
+    channels = np.concatenate([recorded, aligned], axis=1)  # (n, 15, 150)
     means = channels.mean(axis=2)
     channels -= means[..., None]
     if settings.vmd:
@@ -85,7 +86,10 @@ def _extract(windows: Floats, settings: ModelSettings) -> Features:
     else:
         modes, centres = channels[:, :, None], np.empty((*means.shape, 0), np.float32)
     views = slice(CHANNELS), slice(CHANNELS, None)
+    first, second = (describe(means[:, view], modes[:, view], centres[:, view]) for view in views)
     return Features(
         modes[:, CHANNELS:].reshape(len(windows), -1, WINDOW).mT.astype(np.float16, order="C"),
-        *(describe(means[:, view], modes[:, view], centres[:, view]) for view in views),
+        first,
+        second,
+        rhythm(recorded, aligned) if settings.rhythm else first[:, :0],
     )

@@ -12,12 +12,14 @@ from typing import Any, Self
 import numpy as np
 
 from fedauth.arrays import Floats
-from fedauth.auth.classifier import Classifier, locate, thin
+from fedauth.auth.classifier import Classifier
 from fedauth.auth.encoder import WEIGHTS, Encoder
 from fedauth.auth.evidence import Evidence
 from fedauth.auth.features import extract
 from fedauth.auth.model import Model, weights_sha256
+from fedauth.auth.sampling import negatives, spread
 from fedauth.auth.settings import ModelSettings, ProfileSettings
+from fedauth.auth.space import locate
 from fedauth.data import Recording
 from fedauth.errors import InputError
 from fedauth.signals.channels import CHANNELS
@@ -28,6 +30,11 @@ SECONDS_TO_ENROLL, SECONDS_TO_VERIFY = 30, 3
 _FORMAT = Format("profile", 1)
 _DEFAULTS = ProfileSettings()
 _BATCH = 256  # windows at a time, which bounds memory
+
+
+def pooled(scores: Floats) -> Floats:
+    """Return the lower median along the last axis: it passes if more than half the scores do."""
+    return np.asarray(np.quantile(scores, 0.5, axis=-1, method="lower"))
 
 
 @dataclass(frozen=True)
@@ -65,10 +72,12 @@ class Profile:
         """Fit a profile to the owner's recordings. She need not have trained the model."""
         encoder, weights, background = model.encoder, model.weights, model.background
         evidence = Evidence.gather(recordings, encoder.settings, least_seconds=SECONDS_TO_ENROLL)
+        own = extract(evidence.windows[spread(len(evidence.windows))], encoder.settings)
+        rows = negatives(background, settings)
         classifier = Classifier.fit(
-            locate(encoder, weights, extract(thin(evidence.windows), encoder.settings)),
-            locate(encoder, weights, background.features),
-            background.person,
+            locate(encoder, weights, own, settings),
+            locate(encoder, weights, background.features[rows], settings),
+            background.person[rows],
             settings,
         )
         return cls(encoder, weights, classifier, settings, evidence.seconds)
@@ -89,14 +98,15 @@ class Profile:
         for start in range(0, len(windows), _BATCH):
             rows = slice(start, start + _BATCH)
             features = extract(windows[rows].astype(np.float32), self.encoder.settings)
-            scores[rows] = self.classifier.scores(locate(self.encoder, self.weights, features))
+            located = locate(self.encoder, self.weights, features, self.settings)
+            scores[rows] = self.classifier.scores(located)
         return scores
 
     def verify(self, recordings: Iterable[Recording]) -> Decision:
         """Accept if most usable windows pass. With too few, raise `NotEnoughEvidenceError`."""
         found = Evidence.gather(recordings, self.encoder.settings, least_seconds=SECONDS_TO_VERIFY)
         scores = self.scores(found.windows)
-        score = float(np.quantile(scores, 0.5, method="lower"))
+        score = float(pooled(scores))
         return Decision(
             accepted=score > self.threshold,
             score=score,

@@ -15,6 +15,8 @@ class ModelSettings(Settings):
     """Samples from one window's start to the next."""
     vmd: bool = True
     """Without it, each channel is its own single mode."""
+    rhythm: bool = True
+    """Whether the statistics include the shape of a step."""
     branches: Literal["both", "lstm", "statistics"] = "both"
 
 
@@ -37,3 +39,9 @@ class ProfileSettings(Settings):
 
     false_accept_rate: float = Field(0.01, gt=0, lt=1)
     """The share of strangers' windows that the threshold may let through."""
+    classifier: Literal["ridge", "svm"] = "ridge"
+    """`svm` is the local baseline: an RBF SVM on the statistics, with no use for the encoder."""
+    embedding_share: float = Field(0.1, ge=0, le=1)
+    """The embedding's part in the distance between windows. The statistics have the rest."""
+    negatives: Literal["even", "stratified"] = "even"
+    """How the background's windows are sampled."""

@@ -14,9 +14,9 @@ _FIRST_HIGH_MODE = 2
 def describe(means: Floats, modes: Floats, centres: Floats) -> Floats:
     """Return (n, statistics) for means (n, channels), modes (n, channels, k, samples) and their
     centre frequencies (n, channels, k)."""
-    signal, spread = _standardise(modes.sum(axis=2))
-    slope, slope_spread = _standardise(np.gradient(signal, axis=2))
-    high, _ = _standardise(modes[:, :, min(_FIRST_HIGH_MODE, modes.shape[2] - 1) :].sum(axis=2))
+    signal, spread = standardise(modes.sum(axis=2))
+    slope, slope_spread = standardise(np.gradient(signal, axis=2))
+    high, _ = standardise(modes[:, :, min(_FIRST_HIGH_MODE, modes.shape[2] - 1) :].sum(axis=2))
     parts = [
         means,
         np.log(np.vecdot(modes, modes) / modes.shape[3] + 1e-6),
@@ -33,7 +33,8 @@ def describe(means: Floats, modes: Floats, centres: Floats) -> Floats:
     return np.concatenate([part.reshape(len(means), -1) for part in parts], axis=1, dtype="f4")
 
 
-def _standardise(x: Floats) -> tuple[Floats, Floats]:
+def standardise(x: Floats) -> tuple[Floats, Floats]:
+    """Return each channel with mean 0 and spread 1, and the spread that it had."""
     x = x - x.mean(axis=2, keepdims=True)
     spread = np.sqrt(np.vecdot(x, x) / x.shape[2])[..., None] + 1e-5
     return x / spread, spread
@@ -59,7 +60,7 @@ def _autocorrelation(x: Floats) -> Floats:
 def _couplings(signal: Floats, slope: Floats, high: Floats) -> list[Floats]:
     """Mean products of each pair of channels. Those of third order show asymmetry in a stride."""
     i, j = np.triu_indices(signal.shape[1], 1)
-    square, (bursts, _) = signal * signal, _standardise(slope * slope)
+    square, (bursts, _) = signal * signal, standardise(slope * slope)
     second = [(signal, signal), (slope, slope), (high, high), (signal, slope), (bursts, bursts)]
     third = [(square, signal), (signal, square), (square, slope), (slope, square)]
     return [(a @ b.mT)[:, i, j] / signal.shape[2] for a, b in second + third]

@@ -5,6 +5,15 @@ import numpy as np
 from fedauth.arrays import Floats
 from fedauth.signals.channels import ACCELERATION, GRAVITY, ROTATION
 
+SYMMETRIC = [0, 1, 5]
+"""The aligned channels that a left-right mirror leaves alone: up, forward and pitch."""
+_MIRROR = np.array([-1, 1, 1, 1, -1, -1, -1, 1, 1], np.float32)  # rotation is a pseudovector
+
+
+def mirror(windows: Floats) -> Floats:
+    """Return windows, (n, samples, 9), as they would look with left and right swapped."""
+    return windows * _MIRROR
+
 
 def align(windows: Floats) -> Floats:
     """Return acceleration and rotation along up, forward and sideways.

@@ -4,41 +4,44 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fedauth.arrays import Floats
-from fedauth.auth.classifier import Classifier, locate
+from fedauth.auth.classifier import Classifier
 from fedauth.auth.features import Features, extract
+from fedauth.auth.profile import pooled
+from fedauth.auth.sampling import negatives, spread
+from fedauth.auth.space import locate
 from fedauth.metrics import equal_error_rate, error_curve
+from fedauth.signals.channels import RATE
+from fedauth.signals.windows import WINDOW
 from fedauth.simulation.attacks import Attack
 from fedauth.simulation.coalition import victim_of
-from fedauth.simulation.population import Device, Population, in_parallel
+from fedauth.simulation.population import Population, in_parallel
 
 FALSE_ACCEPT_RATES = np.geomspace(1e-3, 0.5, 40)
+_LONGER = 15 * RATE  # samples of evidence
+_RATES = "eer", "eer_strangers", "tpr", "tnr"
 
 
 @dataclass(frozen=True)
 class OwnerResult:
-    """One owner's errors on single windows."""
+    """One owner's errors, on single windows unless a name says otherwise."""
 
     eer: float
     """Against other devices' people and strangers."""
     eer_strangers: float
     tpr: float
     tnr: float
+    far_strangers: float
+    eer_15s: float
+    eer_strangers_15s: float
+    tpr_15s: float
+    far_strangers_15s: float
     false_rejects: Floats
     """At each of `FALSE_ACCEPT_RATES`."""
     attacker_acceptance: Sequence[float]
     """The share of its windows that each of her attackers gets accepted."""
-
-
-def measure(
-    scores: Mapping[str, Floats], owner: str, strangers: Sequence[str]
-) -> tuple[float, float]:
-    """Return the EER against everyone else, and against strangers, from scores by person."""
-    return (
-        equal_error_rate(scores[owner], _impostors(scores, owner)),
-        equal_error_rate(scores[owner], np.concatenate([scores[who] for who in strangers])),
-    )
 
 
 class Evaluation:
@@ -55,55 +58,116 @@ class Evaluation:
         ]
         later = in_parallel(lambda person: store.shelve(person, "later").load(), people, scenario)
         self._later = dict(zip(people, later, strict=True))
-        self._break_ins: list[tuple[Device, Features]] = []
+        self._break_ins: list[tuple[str, Features]] = []
         for rank, attacker in enumerate(attackers):
             windows = store.windows(attacker.owner).later
             shown = attack.disguise(windows)
             features = (
                 self._later[attacker.owner] if shown is windows else extract(shown, scenario.model)
             )
-            self._break_ins.append((victim_of(population, rank), features))
+            self._break_ins.append((victim_of(population, rank).owner, features))
 
     def __call__(self, weights: Floats) -> dict[str, OwnerResult]:
         """Enrol each owner on her earlier windows, and test her profile. Keys are identities."""
+        return self._test(weights, [])[0]
+
+    def with_late_joiners(
+        self, weights: Floats
+    ) -> tuple[dict[str, OwnerResult], list[OwnerResult]]:
+        """Also enrol and test the strangers, who never trained the model."""
+        population = self._population
+        late = population.roles.strangers[: population.scenario.evaluation.devices]
+        return self._test(weights, late)
+
+    def _test(
+        self, weights: Floats, late: Sequence[str]
+    ) -> tuple[dict[str, OwnerResult], list[OwnerResult]]:
         population, scenario = self._population, self._population.scenario
+        rows = negatives(population.background, scenario.profile)
+        length = (_LONGER - WINDOW) // scenario.model.hop + 1
 
         def located(features: Features) -> Floats:
-            return locate(population.validator.encoder, weights, features)
+            return locate(population.validator.encoder, weights, features, scenario.profile)
 
-        def test(owner: Device) -> OwnerResult:
-            own = located(population.store.shelve(owner.owner, "earlier").load())
-            profile = Classifier.fit(
-                own, background, population.background.person, scenario.profile
-            )
-            scores = {person: profile.scores(points) for person, points in later.items()}
-            genuine, impostor = scores[owner.owner], _impostors(scores, owner.owner)
-            false_accepts, false_rejects = error_curve(genuine, impostor)
-            break_ins = [located(shown) for victim, shown in self._break_ins if victim == owner]
-            return OwnerResult(
-                *measure(scores, owner.owner, population.roles.strangers),
-                tpr=float(np.mean(genuine > profile.threshold)),
-                tnr=float(np.mean(impostor <= profile.threshold)),
-                false_rejects=false_rejects[np.searchsorted(-false_accepts, -FALSE_ACCEPT_RATES)],
-                attacker_acceptance=[
-                    float(np.mean(profile.scores(points) > profile.threshold))
-                    for points in break_ins
-                ],
+        def test(owner: str) -> OwnerResult:
+            earlier = population.store.shelve(owner, "earlier").load()
+            own = located(earlier[spread(len(earlier))])
+            whose = population.background.person[rows]
+            classifier = Classifier.fit(own, background, whose, scenario.profile)
+            scores = {person: classifier.scores(points) for person, points in later.items()}
+            shown = [located(shown) for victim, shown in self._break_ins if victim == owner]
+            return _result(
+                _Trials.sort(scores, owner, population.roles.strangers),
+                _Trials.sort(_pool(scores, length), owner, population.roles.strangers),
+                classifier.threshold,
+                break_ins=[classifier.scores(points) for points in shown],
             )
 
-        everyone = [population.background.features, *self._later.values()]
+        everyone = [population.background.features[rows], *self._later.values()]
         background, *points = in_parallel(located, everyone, scenario)
         later = dict(zip(self._later, points, strict=True))
-        identities = [owner.identity for owner in self._owners]
-        return dict(zip(identities, in_parallel(test, self._owners, scenario), strict=True))
+        results = in_parallel(test, [*(device.owner for device in self._owners), *late], scenario)
+        return {device.identity: next(results) for device in self._owners}, list(results)
 
 
 def averages(results: Mapping[str, OwnerResult]) -> dict[str, float]:
-    """Return each rate's mean over owners."""
-    names = "eer", "eer_strangers", "tpr", "tnr"
-    means = {n: float(np.mean([getattr(result, n) for result in results.values()])) for n in names}
+    """Return each main rate's mean over owners."""
+    means = {name: _mean(name, [*results.values()]) for name in _RATES}
     return means | {"balanced_accuracy": (means["tpr"] + means["tnr"]) / 2}
 
 
-def _impostors(scores: Mapping[str, Floats], owner: str) -> Floats:
-    return np.concatenate([found for person, found in scores.items() if person != owner])
+def details(results: Mapping[str, OwnerResult], late: Sequence[OwnerResult]) -> dict[str, float]:
+    """Return the other rates' means over owners, and the late joiners' EER."""
+    names = "far_strangers", "eer_15s", "eer_strangers_15s", "tpr_15s", "far_strangers_15s"
+    means = {name: _mean(name, [*results.values()]) for name in names}
+    return means | {"eer_late_joiners": _mean("eer", late)}
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """One classifier's scores, by who was holding the phone."""
+
+    owner: Floats
+    others: Floats
+    strangers: Floats
+
+    @classmethod
+    def sort(cls, scores: Mapping[str, Floats], owner: str, strangers: Sequence[str]) -> "_Trials":
+        others = [person for person in scores if person != owner]
+        unknown = [person for person in strangers if person != owner] or others
+        joined = (np.concatenate([scores[who] for who in group]) for group in (others, unknown))
+        return cls(scores[owner], *joined)
+
+
+def _result(
+    one: _Trials, longer: _Trials, threshold: float, *, break_ins: Sequence[Floats]
+) -> OwnerResult:
+    def accepted(scores: Floats) -> float:
+        return float(np.mean(scores > threshold))
+
+    false_accepts, false_rejects = error_curve(one.owner, one.others)
+    return OwnerResult(
+        eer=equal_error_rate(one.owner, one.others),
+        eer_strangers=equal_error_rate(one.owner, one.strangers),
+        tpr=accepted(one.owner),
+        tnr=1 - accepted(one.others),
+        far_strangers=accepted(one.strangers),
+        eer_15s=equal_error_rate(longer.owner, longer.others),
+        eer_strangers_15s=equal_error_rate(longer.owner, longer.strangers),
+        tpr_15s=accepted(longer.owner),
+        far_strangers_15s=accepted(longer.strangers),
+        false_rejects=false_rejects[np.searchsorted(-false_accepts, -FALSE_ACCEPT_RATES)],
+        attacker_acceptance=[accepted(scores) for scores in break_ins],
+    )
+
+
+def _pool(scores: Mapping[str, Floats], length: int) -> dict[str, Floats]:
+    """Score every run of `length` windows as `verify` would."""
+    return {
+        person: pooled(sliding_window_view(found, min(length, len(found))))
+        for person, found in scores.items()
+    }
+
+
+def _mean(name: str, results: Sequence[OwnerResult]) -> float:
+    return float(np.mean([getattr(result, name) for result in results]))

@@ -139,9 +139,9 @@ def _federate(
         nodes,
     )
     with stopwatch.stage("test"):
-        tested = evaluation(strategy.state.model[WEIGHTS])
+        tested, late = evaluation.with_late_joiners(strategy.state.model[WEIGHTS])
     results = Results.collect(sandbox.ledger, journal, stopwatch.costs)
-    return with_ground_truth(results, population, coalition, tested)
+    return with_ground_truth(results, population, coalition, tested, late)
 
 
 def _announce(population: Population) -> None:

@@ -1,0 +1,33 @@
+"""Which of the owner's and the background people's windows a classifier learns from."""
+
+import numpy as np
+
+from fedauth.arrays import Ints
+from fedauth.auth.cohort import Cohort
+from fedauth.auth.settings import ProfileSettings
+from fedauth.seeds import generator
+from fedauth.signals.channels import ACCELERATION
+
+MOST_WINDOWS = 400  # of each class
+_STRATA = 5
+
+
+def spread(count: int) -> Ints:
+    """Return rows that are spread evenly over `count` windows."""
+    return np.linspace(0, count - 1, min(count, MOST_WINDOWS)).astype(int)
+
+
+def negatives(background: Cohort, settings: ProfileSettings) -> Ints:
+    """Return rows of the background, in order.
+
+    Stratified sampling follows Zhu et al., ESPIALCOG, section 2.5.2: sort by the size of
+    acceleration, cut into five strata, and draw an unbroken run from each.
+    """
+    if settings.negatives == "even":
+        return spread(len(background.person))
+    size = np.linalg.norm(background.windows[..., ACCELERATION], axis=2).mean(axis=1)
+    rng, runs = generator(0, "negatives"), []
+    for stratum in np.array_split(size.argsort(), _STRATA):
+        length = min(len(stratum), MOST_WINDOWS // _STRATA)
+        runs.append(stratum[rng.integers(len(stratum) - length + 1) :][:length])
+    return np.sort(np.concatenate(runs))
