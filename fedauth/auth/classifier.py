@@ -18,8 +18,7 @@ from fedauth.metrics import threshold_at
 
 _RIDGE, _SVM_PENALTY = 0.2, 10
 _OWNER_PARTS = 5
-_MARGIN = 0.04  # the likest of a few people is less like the owner than the likest of many
-_TAIL = 0.07  # the rise in score that makes strangers' windows e times rarer
+_TAIL = 0.04  # the rise in score that makes strangers' windows e times rarer
 
 
 @dataclass(frozen=True)
@@ -56,9 +55,12 @@ class Classifier:
 
 
 def _threshold(unseen: Floats, false_accept_rate: float) -> float:
-    """A few hundred windows cannot show a rare event, so an exponential tail sets a floor."""
-    seen = threshold_at(unseen, false_accept_rate) + _MARGIN
-    return max(seen, -_TAIL * math.log(false_accept_rate))
+    """A few people rarely include the owner's lookalike, so their quantile alone is too low.
+
+    Their mean is steadier. Strangers' scores fall off about exponentially beyond twice that.
+    """
+    floor = 2 * float(unseen.mean()) - _TAIL * math.log(false_accept_rate)
+    return max(threshold_at(unseen, false_accept_rate), floor)
 
 
 def _ridge(gram: Floats, is_owner: Mask, groups: Ints) -> tuple[Floats, float, Floats]:
