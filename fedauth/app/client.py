@@ -1,5 +1,6 @@
 """The motion task's `ClientApp`: the same one in a simulation and on a real node."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -28,9 +29,13 @@ class Trainer:
     task: Task
     encoder: Encoder
     features: Features
+    simulated: bool = False
+    """Everyone knows the task's seed, so only a simulation may draw gradient noise from it."""
 
     def train(self, parent: Floats, number: int, roster: Sequence[str]) -> Floats:
         """Return the local model of a round."""
+        secret = self.task.training.gradient_noise and not self.simulated
+        seed = secrets.randbits(256) if secret else self.task.seed
         return train(
             self.encoder,
             parent,
@@ -38,7 +43,8 @@ class Trainer:
             labels=roster.index(self.identity),
             codes=codes(roster),
             settings=self.task.training,
-            rng=generator(self.task.seed, "training", number, self.identity),
+            rng=generator(seed, "training", number, self.identity),
+            number=number,
         )
 
 

@@ -32,6 +32,17 @@ class TrainingSettings(Settings):
     """The spread of the noise added to the standardised statistics."""
     view_dropout: float = Field(0.5, ge=0, le=1)
     """The share of rows that hide the recorded view, so that the phone's angle matters less."""
+    group: int = Field(1, ge=1, le=1_000)
+    """Batches whose gradients are averaged into one step."""
+    clip: float | None = Field(None, gt=0)
+    """The greatest length of one window's gradient."""
+    gradient_noise: float = Field(0, ge=0, le=1_000)
+    """The spread of the noise on each window's gradient in the first round."""
+    annealing: float = Field(0.55, ge=0, le=10)
+    """That noise's variance falls as this power of the round."""
+
+    def noise_in_round(self, number: int) -> float:
+        return float(self.gradient_noise / number ** (self.annealing / 2))
 
 
 class ProfileSettings(Settings):

@@ -13,6 +13,7 @@ from fedauth.errors import NotApplicableError
 from fedauth.federation.optimizer import server_step
 from fedauth.seeds import generator
 from fedauth.simulation.attacks import Attack
+from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import poisoned_features
 from fedauth.simulation.evaluation import Evaluation, averages
 from fedauth.simulation.population import Population
@@ -37,7 +38,7 @@ def train_centrally(scenario: Scenario, scratch: Path) -> tuple[dict[str, Any], 
         people = {
             device.identity: poisoned_features(attack, population, device)
             if device.attacker
-            else store.shelve(device.owner, "earlier").load()
+            else recorded_by(population, device).load()
             for device in population.devices
         } | {name: validator.validators.features_of(n) for n, name in enumerate(validator.names)}
         pooled = Features.join(list(people.values()))
@@ -56,6 +57,7 @@ def train_centrally(scenario: Scenario, scratch: Path) -> tuple[dict[str, Any], 
                 codes=codes(list(people)),
                 settings=settings,
                 rng=generator(scenario.seed, "central", number),
+                number=number + 1,
             )
             progress = number / scenario.rounds
             state = server_step(trained - weights, state, scenario.optimizer, progress=progress)

@@ -137,7 +137,7 @@ def _take_part(
 
     def trainer(context: Context) -> Trainer:
         phone = phone_of(context)
-        return Trainer(phone.identity, scenario, validator.encoder, phone.features)
+        return Trainer(phone.identity, scenario, validator.encoder, phone.features, simulated=True)
 
     def end_day(day: int, _model: ArrayRecord) -> None:
         on_chain = sandbox.ledger.devices()

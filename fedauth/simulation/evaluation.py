@@ -16,6 +16,7 @@ from fedauth.metrics import equal_error_rate, error_curve
 from fedauth.signals.channels import RATE
 from fedauth.signals.windows import WINDOW
 from fedauth.simulation.attacks import Attack
+from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import victim_of
 from fedauth.simulation.population import Population, in_parallel
 
@@ -84,13 +85,15 @@ class Evaluation:
     ) -> tuple[dict[str, OwnerResult], list[OwnerResult]]:
         population, scenario = self._population, self._population.scenario
         rows = negatives(population.background, scenario.profile)
+        enrolment = {device.owner: recorded_by(population, device) for device in self._owners}
+        enrolment |= {person: population.store.shelve(person, "earlier") for person in late}
         length = (_LONGER - WINDOW) // scenario.model.hop + 1
 
         def located(features: Features) -> Floats:
             return locate(population.validator.encoder, weights, features, scenario.profile)
 
         def test(owner: str) -> OwnerResult:
-            earlier = population.store.shelve(owner, "earlier").load()
+            earlier = enrolment[owner].load()
             own = located(earlier[spread(len(earlier))])
             whose = population.background.person[rows]
             classifier = Classifier.fit(own, background, whose, scenario.profile)
@@ -106,7 +109,7 @@ class Evaluation:
         everyone = [population.background.features[rows], *self._later.values()]
         background, *points = in_parallel(located, everyone, scenario)
         later = dict(zip(self._later, points, strict=True))
-        results = in_parallel(test, [*(device.owner for device in self._owners), *late], scenario)
+        results = in_parallel(test, enrolment, scenario)
         return {device.identity: next(results) for device in self._owners}, list(results)
 
 

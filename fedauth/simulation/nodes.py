@@ -61,7 +61,8 @@ class Nodes:
     def trainer(self, context: Context) -> Trainer:
         index = int(context.node_config["partition-id"])
         features = self.features[index].load()
-        return Trainer(self.keys[index].identity, self.scenario, self.encoder, features)
+        identity = self.keys[index].identity
+        return Trainer(identity, self.scenario, self.encoder, features, simulated=True)
 
 
 def is_available(scenario: Scenario, identity: str, number: int) -> bool:

@@ -21,6 +21,7 @@ from fedauth.federation.sandbox import Sandbox, open_sandbox
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.weights import unpack
 from fedauth.simulation.attacks import Attack
+from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import Coalition
 from fedauth.simulation.engines import require_engine, run_apps
 from fedauth.simulation.evaluation import Evaluation, averages
@@ -102,12 +103,12 @@ def _federate(
     stopwatch: Stopwatch,
     progress: Progress,
 ) -> Results:
-    scenario, store, owners = population.scenario, population.store, population.roles.owners
+    scenario, store, devices = population.scenario, population.store, population.devices
     with stopwatch.stage("features"):
         shelved = []
-        for found in in_parallel(lambda owner: store.shelve(owner, "earlier"), owners, scenario):
+        for found in in_parallel(lambda device: recorded_by(population, device), devices, scenario):
             shelved.append(found)
-            progress("Features", len(shelved), len(owners))
+            progress("Features", len(shelved), len(devices))
         evaluation, validator = Evaluation(population, attack), population.validator
 
     def after_round(number: int, arrays: ArrayRecord) -> MetricRecord | None:

@@ -46,6 +46,8 @@ class Scenario(Task):
     attack: str | None = None
     attackers: float | None = Field(None, ge=0, lt=1)
     """The share of devices that attack."""
+    borrowed: float = Field(0, ge=0, lt=1)
+    """The share of each honest owner's earlier windows that come from a borrower of her phone."""
     reading: ReadingSettings = ReadingSettings()
     collection: CollectionSettings = CollectionSettings()
     roles: RoleSettings = RoleSettings()

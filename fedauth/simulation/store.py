@@ -7,7 +7,7 @@ it, and a population of any size streams from it.
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -55,11 +55,16 @@ class Store:
     def shelve(self, person: str, part: Part) -> "Shelved":
         """Work out a person's features, unless some process already has."""
         view = self.settings.model_dump_json(exclude={"branches"}) + repr(self.usage or "")
-        name = hashlib.sha256(f"{self.data.fingerprint} {view} {person} {part}".encode())
-        shelved = Shelved(self.scratch / name.hexdigest())
+        return self.keep(
+            f"{self.data.fingerprint} {view} {person} {part}",
+            lambda: extract(getattr(self.windows(person), part), self.settings),
+        )
+
+    def keep(self, name: str, make: Callable[[], Features]) -> "Shelved":
+        """Shelve any features, under a name that says all that they depend on."""
+        shelved = Shelved(self.scratch / hashlib.sha256(name.encode()).hexdigest())
         if not shelved.path.exists():
-            features = extract(getattr(self.windows(person), part), self.settings)
-            write_atomically(shelved.path, _FEATURES.encode(vars(features), {}), durable=False)
+            write_atomically(shelved.path, _FEATURES.encode(vars(make()), {}), durable=False)
         return shelved
 
     def _cut(self, person: str) -> Windows:

@@ -67,6 +67,7 @@ class View:
             codes=codes(names),
             settings=self.training,
             rng=self.rng,
+            number=self.number,
         )
         return local - self.parent
 

@@ -1,0 +1,77 @@
+"""The sum of a batch's gradients, with each window's own gradient clipped first.
+
+Every layer is linear in its weights, so a window's gradient there is Σₜ δₜxₜᵀ, for the layer's
+inputs x and the gradients δ at its outputs. Its squared norm is Σₛₜ (δₛ·δₜ)(xₛ·xₜ), and no
+window's gradient need ever be built. PyTorch's fused LSTM hides its δ, so here it is unrolled.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, normalize, pad
+
+from fedauth.auth.encoder import LSTM_LAYERS, LSTM_UNITS, Encoder, Inputs
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """A layer's output, (n, steps, width), and the input that each of its parameters met."""
+
+    output: Tensor
+    inputs: dict[str, Tensor]
+
+
+def clipped_sum(
+    encoder: Encoder, weights: Tensor, inputs: Inputs, loss: Callable[[Tensor], Tensor], clip: float
+) -> Tensor:
+    """Return a flat gradient. `loss` takes the embeddings, and adds up a term for each."""
+    layers = _forward(encoder, encoder.parameters(weights), inputs)
+    outputs = [layer.output for layer in layers]
+    deltas = torch.autograd.grad(loss(normalize(outputs[-1][:, 0], dim=1)), outputs)
+    pairs = {
+        name: (delta, x.detach())
+        for layer, delta in zip(layers, deltas, strict=True)
+        for name, x in layer.inputs.items()
+    }
+    squares = [((delta @ delta.mT) * (x @ x.mT)).sum(dim=(1, 2)) for delta, x in pairs.values()]
+    shrink = clip / torch.stack(squares).sum(dim=0).clamp(min=clip**2).sqrt()[:, None, None]
+    ordered = (pairs[name] for name in encoder.shapes)
+    return torch.cat([((shrink * d).flatten(0, 1).T @ x.flatten(0, 1)).ravel() for d, x in ordered])
+
+
+def _forward(encoder: Encoder, named: dict[str, Tensor], inputs: Inputs) -> list[_Layer]:
+    """The encoder's forward pass, layer by layer. A bias is a weight on the input 1."""
+    ones = torch.ones(len(inputs), 1, 1)
+    layers, branches = [], {}
+    if encoder.settings.branches != "lstm":
+        x = inputs.statistics[:, None]
+        hidden = linear(x, named["hidden.weight"], named["hidden.bias"])
+        layers.append(_Layer(hidden, {"hidden.weight": x, "hidden.bias": ones}))
+        branches["statistics.weight"] = hidden.relu()
+    if encoder.settings.branches != "statistics":
+        x = inputs.modes
+        for depth in range(LSTM_LAYERS):
+            layer, x = _lstm(named, depth, x)
+            layers.append(layer)
+        branches["modes.weight"] = x.mean(dim=1, keepdim=True)
+    embedding = sum((linear(x, named[name]) for name, x in branches.items()), named["bias"])
+    return [*layers, _Layer(embedding, branches | {"bias": ones})]
+
+
+def _lstm(named: dict[str, Tensor], depth: int, x: Tensor) -> tuple[_Layer, Tensor]:
+    """Return one LSTM layer's gates, and its states, (n, steps, units)."""
+    names = [f"lstm.{part}_l{depth}" for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
+    from_input, from_state, *biases = (named[name] for name in names)
+    gates, recurrent = linear(x, from_input, biases[0] + biases[1]), from_state.detach().T
+    state = cell = torch.zeros(len(x), LSTM_UNITS)
+    history = []
+    for step in gates.unbind(dim=1):
+        admit, keep, candidate, emit = torch.addmm(step, state, recurrent).chunk(4, dim=1)
+        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+        state = emit.sigmoid() * cell.tanh()
+        history.append(state)
+    states, ones = torch.stack(history, dim=1), torch.ones(*x.shape[:2], 1)
+    met = x, pad(states, (0, 0, 1, -1)), ones, ones
+    return _Layer(gates, dict(zip(names, met, strict=True))), states
