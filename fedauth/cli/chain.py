@@ -3,12 +3,16 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fedauth.cli.keys import Directory, RequesterKey, Rpc, ask_password, open_as_requester
+from fedauth.cli.terminal import Assignments, changes
 from fedauth.errors import InputError
+
+if TYPE_CHECKING:
+    from fedauth.ledger.directory import Location
 
 app = typer.Typer(
     name="chain",
@@ -16,36 +20,58 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 
+DEFAULT_DIRECTORY = Path("runs/chain")
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, with amounts in wei.")]
 
 
 @app.command()
 def deploy(
-    out: Annotated[Path, typer.Option(metavar="DIR")] = Path("runs/chain"),
-    rounds: Annotated[int, typer.Option(min=1, help="The rounds to pay into escrow.")] = 60,
-    seats: Annotated[int, typer.Option(min=1, help="The most updates that a round pays.")] = 12,
-    key: RequesterKey = None,
-    centre: Annotated[
-        str | None, typer.Option(metavar="HEX", help="The key centre's public key.")
+    file: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[TASK.toml]",
+            help="A scenario, or with --key a real task. By default, the default simulation.",
+            show_default=False,
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Without --key, the seed of a simulation's keys.")] = 0,
+    assignments: Assignments = None,
+    out: Annotated[Path, typer.Option(metavar="DIR")] = DEFAULT_DIRECTORY,
+    key: RequesterKey = None,
     rpc: Rpc = None,
 ) -> None:
     """Create a task's contract, with its whole budget in escrow."""
-    from fedauth.identity import Wallet, parse_centre_key, seeded_centre
-    from fedauth.identity.files import read_key
-    from fedauth.ledger.directory import deploy_into
-    from fedauth.ledger.terms import Incentives
-
-    if key and not centre:
-        raise InputError("--key needs --centre, the public key that `fedauth keys centre` printed")
-    centre_key = parse_centre_key(centre) if centre else seeded_centre(seed).public_key
-    terms = Incentives().terms(
-        centre_key=centre_key, task_hash=bytes(32), validation_hash=bytes(32), seats=seats
-    )
-    requester = read_key(key, Wallet, ask_password(key)) if key else seed
-    location = deploy_into(out, rpc, requester, terms, rounds * terms.round_reward)
+    asked = changes(assignments)
+    if not key:
+        location = _deploy_simulation(file, asked, out, rpc)
+    elif file:
+        location = _deploy_task(Path(file), asked, out, key, rpc)
+    else:
+        raise InputError("--key is for a real task; name its TASK.toml too")
     typer.echo(f"{out}: contract {location.address} on chain {location.chain_id}")
+
+
+def _deploy_simulation(
+    file: str | None, asked: dict[str, Any], out: Path, rpc: str | None
+) -> "Location":
+    from fedauth.examples import find_example
+    from fedauth.settings import read_toml
+    from fedauth.simulation.contract import deploy_scenario
+    from fedauth.simulation.scenario import load_scenario
+
+    path = find_example(file) if file else None
+    if path and "centre" in read_toml(path):
+        raise InputError(f"{path} is a real task; name the requester's key with --key")
+    return deploy_scenario(load_scenario(path, asked), out, rpc=rpc)
+
+
+def _deploy_task(
+    file: Path, asked: dict[str, Any], out: Path, key: Path, rpc: str | None
+) -> "Location":
+    from fedauth.app.deployment.offer import Offer
+    from fedauth.identity import Wallet
+    from fedauth.identity.files import read_key
+
+    return Offer.load(file, asked).deploy(out, read_key(key, Wallet, ask_password(key)), rpc)
 
 
 @app.command()

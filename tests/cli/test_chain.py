@@ -3,7 +3,10 @@ import math
 
 import pytest
 
+from fedauth.ledger.directory import deploy_into
 from fedauth.ledger.local import LocalChain
+from fedauth.simulation.population import Population
+from fedauth.simulation.scenario import Scenario
 from tests.anvil import anvil
 from tests.ledger.task import BUDGET, A, B, C, deploy, model, play, record
 
@@ -64,10 +67,39 @@ def test_bad_input_is_one_line(fedauth, run):
 def test_deploy_needs_no_arguments_and_deploys_once(fedauth):
     assert fedauth("chain", "deploy").status == 0
     first = status(fedauth, "runs/chain")
-    assert first["budget"] >= first["terms"]["round_reward"] == 10**16
+    assert first["budget"] == Scenario().rounds * 10**16
+    assert first["terms"]["task_hash"] != first["terms"]["validation_hash"]
     assert fedauth("chain", "deploy").status == 0
     assert status(fedauth, "runs/chain") == first
     assert fedauth("chain", "close", "runs/chain").status == 0
+
+
+def test_a_simulation_runs_on_its_own_contract_and_on_no_other(fedauth, tmp_path):
+    (tmp_path / "small.toml").write_text("devices = 2\nevaluation.every = 0")
+    scenario = "small.toml", "--set", "rounds=1", "--out", "task"
+    assert fedauth("chain", "deploy", *scenario).status == 0
+    before = status(fedauth, "task")
+    assert (before["budget"], before["terms"]["seats"]) == (10**16, 2)
+    refused = fedauth("simulate", *scenario, "--set", "training.steps=2")
+    assert (refused.status, "differ in their task hash" in refused.err) == (2, True)
+    assert status(fedauth, "task") == before
+    assert fedauth("simulate", *scenario).status == 0
+    after = status(fedauth, "task")
+    assert (after["contract"], after["round"]) == (before["contract"], 1)
+
+
+def test_too_little_escrow_is_refused_before_training(fedauth, tmp_path):
+    terms = Population.gather(Scenario(devices=2, rounds=2), tmp_path).terms()
+    deploy_into(tmp_path / "task", None, 0, terms, terms.round_reward)
+    refused = fedauth("simulate", "--devices", 2, "--rounds", 2, "--out", "task")
+    assert (refused.status, "0.01 ETH in escrow" in refused.err) == (2, True)
+    assert status(fedauth, "task")["round"] == 0
+
+
+def test_a_real_task_and_a_key_go_together(fedauth, tmp_path):
+    (tmp_path / "task.toml").write_text('centre = "02"')
+    assert "name the requester's key" in fedauth("chain", "deploy", "task.toml").err
+    assert "name its TASK.toml" in fedauth("chain", "deploy", "--key", "requester.key").err
 
 
 def test_a_task_on_a_node_stores_no_url(fedauth, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from eth_account import Account
 from fedauth.identity import DeviceKey, Wallet, vault
 from fedauth.identity.files import read_key
 from fedauth.ledger.directory import open_ledger
+from tests.app.deployment.task import write_task
 from tests.ledger.task import play
 
 
@@ -36,7 +37,7 @@ def make_key(run, name, options=""):
 def test_a_key_from_request_to_revocation(run):
     centre = run("keys centre --out centre")
     run("keys requester --out requester")
-    run(f"chain deploy --key requester --centre {centre} --out task")
+    run(f"chain deploy {write_task(Path(), centre)} --key requester --out task")
     first = make_key(run, "first")
     second = make_key(run, "second", f"--identity {first.identity}")
     assert run("keys show first").split()[1::2] == [first.account, first.identity, centre]

@@ -1,0 +1,85 @@
+"""How a SuperLink and a device recognise each other, without any key file of their own."""
+
+import hmac
+import secrets
+import ssl
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from fedauth.identity import DeviceKey, Wallet, generate_public_key
+from fedauth.ledger.records import Domain
+from fedauth.ledger.view import LedgerView
+
+_PEM = serialization.Encoding.PEM
+
+
+@dataclass(frozen=True)
+class ServerCredentials:
+    """A task's TLS key follows from its requester's key, so it is never stored.
+
+    Ed25519 signs deterministically, so a resumed SuperLink shows the very same certificate.
+    """
+
+    requester: Wallet
+    domain: Domain
+
+    def certificate(self) -> str:
+        """Return the self-signed certificate that devices pin."""
+        key = self._key()
+        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, self.domain.contract)])
+        builder = x509.CertificateBuilder(
+            issuer_name=name,
+            subject_name=name,
+            public_key=key.public_key(),
+            serial_number=1,
+            not_valid_before=datetime(2020, 1, 1, tzinfo=UTC),
+            not_valid_after=datetime(9999, 12, 31, tzinfo=UTC),
+        )
+        return builder.sign(key, None).public_bytes(_PEM).decode()
+
+    def context(self) -> ssl.SSLContext:
+        """Python loads a key only from a file, so it gets one under a password used once."""
+        context, password = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), secrets.token_hex().encode()
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
+        sealed = self._key().private_bytes(
+            _PEM, serialization.PrivateFormat.PKCS8, serialization.BestAvailableEncryption(password)
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "server.pem")).write_bytes(sealed + self.certificate().encode())
+            context.load_cert_chain(path, password=password)
+        return context
+
+    def _key(self) -> Ed25519PrivateKey:
+        purpose = f"fedauth TLS key {self.domain.chain_id} {self.domain.contract}".encode()
+        seed = hmac.digest(self.requester.secret, purpose, "sha256")
+        return Ed25519PrivateKey.from_private_bytes(seed)
+
+
+def pinned(certificate: str) -> ssl.SSLContext:
+    """Return a client's context that trusts this one certificate, at whatever address."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.load_verify_locations(cadata=certificate)
+    return context
+
+
+def node_key(key: DeviceKey) -> ec.EllipticCurvePrivateKey:
+    """Return a device's key as Flower takes it. With it a node signs only its own clock's time."""
+    return ec.derive_private_key(int.from_bytes(key.secret), ec.SECP256K1())
+
+
+def active_keys(ledger: LedgerView) -> list[ec.EllipticCurvePublicKey]:
+    """Return the keys that may connect: those that are enrolled, and not revoked or replaced."""
+    points = (
+        generate_public_key(ledger.terms.centre_key, identity, device.public_part)
+        for identity, device in ledger.devices().items()
+        if not device.revoked
+    )
+    return [ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256K1(), p) for p in points]

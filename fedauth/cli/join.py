@@ -1,0 +1,87 @@
+"""`fedauth join`: be one device of a real task."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedauth.cli.keys import ask_password
+from fedauth.cli.serve import DEFAULT_ADDRESS, DEFAULT_PATIENCE, Node
+from fedauth.cli.terminal import changes, progress_bars
+
+if TYPE_CHECKING:
+    from fedauth.app.deployment.device import Participant
+
+app = typer.Typer()
+
+
+@app.command()
+def join(
+    key: Annotated[Path, typer.Option(metavar="FILE", help="The device's key.")],
+    data: Annotated[Path, typer.Option(metavar="PATH", help="Its owner's recordings.")],
+    rpc: Node,
+    invitation: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder that the requester handed out.")
+    ] = Path("invitation"),
+    server: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The requester's SuperLink.")
+    ] = DEFAULT_ADDRESS,
+    patience: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a round.")
+    ] = DEFAULT_PATIENCE,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="How to read --data, such as rate=100."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Accept the terms without asking.")] = False,
+) -> None:
+    """Show a task's terms, then train for it as a SuperNode until it is over."""
+    from fedauth.app.deployment.address import Address
+    from fedauth.app.deployment.device import Participant
+    from fedauth.app.deployment.invitation import Invitation, read_windows
+    from fedauth.data import ReadingSettings
+    from fedauth.identity import DeviceKey
+    from fedauth.identity.files import read_key
+    from fedauth.ledger.remote import RemoteChain
+    from fedauth.ledger.terms import show_ether
+
+    address, invited = Address.parse(server), Invitation.read(invitation)
+    windows = read_windows(data, ReadingSettings.parse(changes(assignments)), invited.task.model)
+    own = read_key(key, DeviceKey, ask_password(key))
+    with RemoteChain(rpc) as chain:
+        ledger = invited.location.open(chain)
+        device = Participant(own, windows, invited, ledger)
+        device.check()
+        _print_terms(device)
+        if not device.is_over():
+            if not yes:
+                typer.confirm("Take part?", abort=True, err=True)
+            with progress_bars():
+                device.join(address, patience)
+        record = ledger.devices()[own.identity]
+    typer.echo(
+        f"\nThe task is over: {record.valid_updates} of {record.updates} updates were valid, "
+        f"and earned {show_ether(record.earned)}."
+    )
+
+
+def _print_terms(device: "Participant") -> None:
+    from fedauth.ledger.terms import show_ether
+
+    ledger, task = device.ledger, device.invitation.task
+    terms, status, training = ledger.terms, ledger.status(), task.training
+    work = f"epochs = {training.epochs}" if training.epochs else f"steps = {training.steps}"
+    lines = {
+        "contract": f"{ledger.address} on chain {ledger.domain.chain_id}",
+        "requester": ledger.requester_account,
+        "task": terms.task_hash.hex(),
+        "rounds": f"{task.rounds} of {terms.seats} seats; {status.round} have started",
+        "reward": f"{show_ether(terms.share)} for each valid update, to {device.key.account}",
+        "escrow": show_ether(status.budget),
+        "judge": f"the requester, by the defense {task.defense!r}",
+        "work": f"{work} a round, on {len(device.windows)} windows of your recordings",
+        "shared": "updates, which reveal something of your gait; never recordings",
+        "public": f"your identity, {device.key.identity}, with its verdicts, trust and rewards",
+    }
+    for label, text in lines.items():
+        typer.echo(f"{label:<12}{text}")

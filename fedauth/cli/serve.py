@@ -1,0 +1,86 @@
+"""`fedauth serve`: be the requester of a real task."""
+
+import logging
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import Annotated
+
+import typer
+
+from fedauth.cli.chain import DEFAULT_DIRECTORY
+from fedauth.cli.keys import ask_password
+from fedauth.cli.terminal import Assignments, changes, print_results, progress_bars
+
+app = typer.Typer()
+
+DEFAULT_ADDRESS = "127.0.0.1:8000"
+DEFAULT_PATIENCE = 3600
+Node = Annotated[
+    str, typer.Option(envvar="FEDAUTH_RPC_URL", metavar="URL", help="A JSON-RPC node.")
+]
+
+
+@app.command()
+def serve(
+    file: Annotated[Path, typer.Argument(metavar="TASK.toml", show_default=False)],
+    key: Annotated[Path, typer.Option(metavar="FILE", help="The requester's key.")],
+    rpc: Node,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The directory made by `chain deploy`.")
+    ] = DEFAULT_DIRECTORY,
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where devices connect.")
+    ] = DEFAULT_ADDRESS,
+    patience: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for the quorum.")
+    ] = DEFAULT_PATIENCE,
+    assignments: Assignments = None,
+    keep_updates: Annotated[
+        bool, typer.Option("--keep-updates", help="For a full audit. They reveal gaits.")
+    ] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Carry on the run in --out.")] = False,
+) -> None:
+    """Run a real task on Flower's SuperLink, judge its devices' updates and pay them."""
+    from fedauth.app.deployment import requester
+    from fedauth.app.deployment.address import Address
+    from fedauth.app.deployment.offer import Offer
+    from fedauth.app.report import write_report
+    from fedauth.identity import Wallet
+    from fedauth.identity.files import read_key
+
+    logging.getLogger("flwr").disabled = True  # it reports every request, a stranger's too
+    address, offer = Address.parse(listen), Offer.load(file, changes(assignments))
+    wallet = read_key(key, Wallet, ask_password(key))
+    with progress_bars() as progress, _stop_on_signal() as stop:
+        service = requester.Service(
+            rpc=rpc, address=address, patience=patience, stop=stop, progress=progress
+        )
+        results = requester.serve(
+            offer, wallet, out, service, keep_updates=keep_updates, resume=resume
+        )
+    print_results(results)
+    typer.echo(f"\nReport: {write_report(out)}")
+
+
+@contextmanager
+def _stop_on_signal() -> Iterator[Event]:
+    """Let a first Ctrl-C wait for the round's end: keys change and tasks close only then."""
+    stop = Event()
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def request_stop(*_: object) -> None:
+        restore()
+        stop.set()
+        logging.getLogger(__name__).info("stopping after this round; interrupt again to stop now")
+
+    before = {n: signal.signal(n, request_stop) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        restore()

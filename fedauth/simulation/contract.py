@@ -1,0 +1,17 @@
+"""A simulation's contract, deployed ahead of its run."""
+
+from pathlib import Path
+
+from fedauth.app.directory import require_free
+from fedauth.ledger.directory import Location, deploy_into
+from fedauth.simulation.population import Population
+from fedauth.simulation.scenario import Scenario
+from fedauth.simulation.store import scratch_folder
+
+
+def deploy_scenario(scenario: Scenario, out: Path, *, rpc: str | None = None) -> Location:
+    """Give the directory `out` the funded contract on which `simulate` runs this scenario."""
+    require_free(out, resume=True)
+    with scratch_folder() as scratch:
+        terms = Population.gather(scenario, scratch).terms()
+    return deploy_into(out, rpc, scenario.seed, terms, scenario.rounds * terms.round_reward)
