@@ -4,7 +4,7 @@ import socket
 from functools import cache
 
 from fedauth.identity import seeded_centre, seeded_device_key, seeded_requester
-from simulations.loopback import BACKGROUND, DEVICES, TASK, VALIDATORS, write_recordings
+from simulations.examples.loopback import BACKGROUND, DEVICES, TASK, VALIDATORS, write_recordings
 
 CENTRE, REQUESTER = seeded_centre(7), seeded_requester(7)
 

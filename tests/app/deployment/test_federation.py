@@ -23,7 +23,7 @@ from fedauth.identity.files import write_key
 from fedauth.ledger.development import fund
 from fedauth.ledger.directory import open_ledger
 from fedauth.ledger.records import sign_enrolment
-from simulations import loopback
+from simulations.examples import loopback
 from tests.anvil import anvil
 from tests.app.deployment.task import REQUESTER, free_port, key_of, write_task
 

@@ -1,7 +1,7 @@
 """A requester and three devices on this machine, each a process of its own, on synthetic people.
 
     anvil &
-    FEDAUTH_RPC_URL=http://127.0.0.1:8545 python simulations/loopback.py runs/loopback
+    FEDAUTH_RPC_URL=http://127.0.0.1:8545 python simulations/examples/loopback.py runs/loopback
 
 It prints every command that it runs. docs/deployment.md takes them to several machines.
 """
