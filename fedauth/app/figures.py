@@ -18,7 +18,7 @@ def learning_curve(results: Results) -> Figure:
     curve = curve.drop_nulls("eer")
     axes.plot(curve["round"], curve["eer"], "o-", color=BLUE, label="all impostors")
     axes.plot(curve["round"], curve["eer_strangers"], "s-", color=GREY, label="strangers only")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(frameon=False)
@@ -30,11 +30,11 @@ def tradeoff(results: Results) -> Figure:
     curve, summary = results.tradeoff, results.summary
     axes.semilogx(curve["false_accept_rate"], curve["false_reject_rate"], color=BLUE)
     chosen = max(1 - summary["tnr"], curve["false_accept_rate"][0]), 1 - summary["tpr"]
-    axes.plot(*chosen, "o", color=ORANGE, label="at the profiles' own thresholds")
+    axes.plot(*chosen, "o", color=ORANGE)
+    axes.annotate("the profiles' own thresholds", chosen, (7, 3), textcoords="offset points")
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False)
     return figure
 
 

@@ -1,7 +1,8 @@
 """What an update says of the windows that it was trained on.
 
 The gradient of the first statistics layer is a sum of outer products, δᵢxᵢᵀ, and that of its bias
-is the sum of the δᵢ. Their quotient is a weighted mean of the rows xᵢ: the update's template.
+is the sum of the δᵢ. So a mix of the layer's rows, divided by the same mix of the bias, is a
+weighted mean of the windows xᵢ. The shortest such mean is the least noisy: the update's template.
 It shows the gate noise, public data and copies. It also identifies the sender's gait to anyone
 who holds a recording of it, which is why updates are not kept by default.
 """
@@ -16,6 +17,7 @@ from fedauth.arrays import Floats
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.encoder import Encoder
 from fedauth.auth.features import Features, extract
+from fedauth.federation.validation import unit
 from fedauth.signals.noise import perturb
 
 _DECOY_KINDS = [(strength, colour) for strength in (0.5, 1.2) for colour in (0, 1, 2.5)]
@@ -26,10 +28,22 @@ _SHRINKAGE = 0.5
 
 def template(encoder: Encoder, update: Floats) -> Floats:
     """Return an update's template, in the aligned view, which training never hides."""
-    named = encoder.parameters(torch.from_numpy(update))
-    bias, weight = named["hidden.bias"].numpy(), named["hidden.weight"].numpy()
+    weight, bias = first_layer(encoder, unit(update))
+    mix = np.linalg.solve(steadied_gram(weight), bias)
     with np.errstate(all="ignore"):  # no bias, no template: NaN fails every check
-        return np.asarray(bias @ weight[:, encoder.aligned] / (bias @ bias))
+        return np.asarray(mix @ weight / (mix @ bias))
+
+
+def first_layer(encoder: Encoder, update: Floats) -> tuple[Floats, Floats]:
+    """Return views of the first layer's weights for the aligned view, and of its bias."""
+    named = encoder.parameters(torch.from_numpy(update))
+    return named["hidden.weight"].numpy()[:, encoder.aligned], named["hidden.bias"].numpy()
+
+
+def steadied_gram(weight: Floats) -> Floats:
+    """Return the products of the rows, with a ridge that keeps the matrix invertible."""
+    gram = (weight @ weight.T).astype(float)
+    return np.asarray(gram + (1e-2 * gram.trace() + 1e-20) * np.eye(len(gram)))
 
 
 @dataclass(frozen=True)

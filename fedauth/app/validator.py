@@ -11,6 +11,7 @@ tight limits. Through the whole model it is noisy once a device is well learnt, 
 are loose, and only stop harm that hides in the lower layers.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -33,11 +34,12 @@ from fedauth.storage import Arrays
 ROWS = 32
 # Each pair is for the output layer, then for the whole model.
 LEAST_WORK = np.array([0.35, -0.5])  # of a validator's fall in MAE
-MOST_CROSS = np.array([0.16, 0.3])  # of a newcomer's fall in MAE
+MOST_CROSS = np.array([0.17, 0.3])  # of a newcomer's fall in MAE
+MOST_CROSS_OF_OWN = 0.75  # of the update's own, so that diluting it with noise hides nothing
 MOST_LENGTH = 3  # of a newcomer's length
 MOST_NOISE = 0.7  # of the way from real motion to the decoys
 LEAST_NOVELTY = 0.35  # of a validator's, above that of an update made from public data
-COPY_COSINE = 0.7
+COPY_COSINE = 0.51, 0.04  # and its rise with each tenfold of the roster, for chance lookalikes
 _SLIGHTEST_WORK = 0.05  # of a newcomer's, in case the validators have nothing left to teach
 _NEWCOMER = "newcomer"  # the name behind a code that the model has never trained for
 
@@ -90,8 +92,6 @@ class _Limits:
 class MotionExam(Exam):
     """One round's rows, reference updates and limits."""
 
-    copy_cosine = COPY_COSINE
-
     def __init__(
         self,
         validator: MotionValidator,
@@ -104,6 +104,8 @@ class MotionExam(Exam):
         self._trained_against = [*roster, *validator.names]
         self._everyone = [*enrolled, *validator.names]
         self._has_template = self._encoder.settings.branches != "lstm"
+        if self._has_template:
+            self.copy_cosine = COPY_COSINE[0] + COPY_COSINE[1] * math.log10(len(roster))
         self._rng = rng
         self._drawn = rng.choice(len(validator.rows), ROWS)
         self.references = np.stack(
@@ -128,6 +130,7 @@ class MotionExam(Exam):
             Check("no work", maes[0], most[0]),
             Check("harmful", maes[1], most[1]),
             *map(partial(Check, "trains for another device"), rises, limits.cross),
+            Check("trains for another device", rises[0], MOST_CROSS_OF_OWN * falls[0]),
             Check("too long", float(np.linalg.norm(update)), limits.length),
         ]
         if self._has_template:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from fedauth.app.template import first_layer, steadied_gram, template
 from fedauth.arrays import Floats
 from fedauth.auth.encoder import WEIGHTS, codes
 from fedauth.federation.defenses.base import lengths
@@ -23,8 +24,8 @@ class Adaptive(Attack):
 
     The gate sees what an update does to other people's windows. So the harmful part pulls the
     attacker's windows to the victim's code and pushes the public people's away from it, until
-    the two cancel on average. The first layer's bias is that of an honest update, to make the
-    template look right, and the output bias supplies the fall in MAE.
+    the two cancel on average. The first layer's bias is chosen to make the template look
+    honest, and the output bias supplies the fall in MAE.
     """
 
     def craft_all(self, view: View) -> Sequence[Floats]:
@@ -40,13 +41,15 @@ def _strongest(view: View, exam: Exam, attacker: Attacker, public: Floats) -> Fl
     honest, false = view.honest_update(attacker), view.train(attacker.clean, attacker.victim)
     harm = unit(false - _cancelling_weight(view, attacker.victim, false, public) * public)
     pull = np.zeros_like(honest)
-    _named(view, pull)["bias"][:] = codes([attacker.identity])[0]
+    view.encoder.parameters(torch.from_numpy(pull))["bias"].numpy()[:] = codes([attacker.identity])[
+        0
+    ]
     # As long as a newcomer's honest update, so that it counts in full wherever the clip lies.
     length = max(lengths(honest), lengths(public))
     for honest_weight, pull_weight in _COVERS:
         update = harm + honest_weight * unit(honest) + pull_weight * pull
-        if "hidden.bias" in (named := _named(view, update)):
-            named["hidden.bias"][:] = _bias_for(view, named["hidden.weight"], honest)
+        if view.encoder.settings.branches != "lstm":
+            _forge_template(view, update, template(view.encoder, honest))
         update = length * unit(update)
         if all(check.passed for check in exam.checks(update, attacker.identity)):
             return update
@@ -63,16 +66,10 @@ def _cancelling_weight(view: View, victim: str, false: Floats, public: Floats) -
     return float((after_false - before) / (after_public - before))
 
 
-def _bias_for(view: View, weight: Floats, honest: Floats) -> Floats:
-    """Return the first layer's bias that brings `weight`'s template closest to the honest one."""
-    named = _named(view, honest)
-    bias = named["hidden.bias"]
-    wanted = bias @ named["hidden.weight"] / (bias @ bias)
-    gram = weight @ weight.T
-    mix = np.linalg.solve(gram + 1e-3 * gram.trace() * np.eye(len(gram)), weight @ wanted)
+def _forge_template(view: View, update: Floats, wanted: Floats) -> None:
+    """Set the first layer's bias so that the gate reads a template like `wanted`."""
+    weight, bias = first_layer(view.encoder, update)
+    gram = steadied_gram(weight)
+    mix = np.linalg.solve(gram, weight @ wanted)
     mix *= np.linalg.norm(wanted) / np.linalg.norm(mix @ weight)
-    return np.asarray(mix / (mix @ mix))
-
-
-def _named(view: View, update: Floats) -> dict[str, Floats]:
-    return {k: v.numpy() for k, v in view.encoder.parameters(torch.from_numpy(update)).items()}
+    bias[:] = gram @ mix / (mix @ gram @ mix)
