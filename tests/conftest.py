@@ -38,3 +38,9 @@ def fedauth(capsys, monkeypatch):
         return Finished(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def scratch(tmp_path_factory):
+    """A folder in which the simulations of all tests share their preprocessing."""
+    return tmp_path_factory.mktemp("scratch")

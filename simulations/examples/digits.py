@@ -24,7 +24,9 @@ from fedauth.storage import Arrays
 DEVICES, POISONERS, ROUNDS = 8, 3, 15
 pixels, digits = load_digits(return_X_y=True)
 X, Y = pixels / 16, np.eye(10)[digits]
-VALIDATION, TEST, *SHARES = np.array_split(np.random.default_rng(0).permutation(len(X)), DEVICES + 2)
+VALIDATION, TEST, *SHARES = np.array_split(
+    np.random.default_rng(0).permutation(len(X)), DEVICES + 2
+)
 
 
 def train(message: Message, context: Context) -> Message:
@@ -61,4 +63,6 @@ if __name__ == "__main__":
     model, earned = federate(Path(sys.argv[1]), ArrayRecord({"weights": Array(np.zeros((64, 10)))}))
     print(f"accuracy on test digits: {accuracy(model):.1%}")
     for device, wei in enumerate(earned):
-        print(f"device {device} ({'poisons' if device < POISONERS else 'honest'}): {show_ether(wei)}")
+        print(
+            f"device {device} ({'poisons' if device < POISONERS else 'honest'}): {show_ether(wei)}"
+        )

@@ -1,0 +1,98 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.simulation.small import FLAGS
+
+
+def test_a_run_prints_its_results_and_leaves_a_whole_directory(fedauth, tmp_path):
+    (tmp_path / "s.toml").write_text('attack = "sign-flip"\nattackers = 0.5\nseed = 9\n')
+    out = tmp_path / "run"
+    run = fedauth("simulate", tmp_path / "s.toml", *FLAGS, "--seed", 2, "--out", out)
+    assert run.status == 0
+    assert "4 devices, 3 rounds on synthetic data" in run.out
+    assert re.search(r"attackers +2 +0\.00 +0\.0000", run.out)
+    assert "validators" in run.err
+
+    summary = json.loads((out / "summary.json").read_text())
+    public = {"format": 1, "synthetic": True, "devices": 4, "attackers": 2, "rounds": 3, "seed": 2}
+    assert summary.items() >= public.items()
+    assert summary["paid_rate"].items() >= {"honest": 1, "attackers": 0}.items()
+    assert 0 <= summary["eer"] < 0.5
+    assert summary["balanced_accuracy"] == (summary["tpr"] + summary["tnr"]) / 2
+    assert summary["seconds"]["total"] >= summary["seconds"]["stages"]["train"] > 0
+    for path in [*out.glob("*.csv"), out / "report.html"]:
+        assert "synthetic" in path.read_text(), path
+    page = (out / "report.html").read_text()
+    assert page.count('src="data:image/svg') == page.count("src=") == 6
+
+    (out / "report.html").unlink()
+    assert fedauth("report", out).status == 0
+    assert (out / "report.html").exists()
+    assert fedauth("simulate", "--resume", "--out", out).out == run.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--rounds", "0"], "rounds = '0': input should be greater than or equal to 1"),
+        (["--devices", "many"], "devices = 'many': input should be a valid integer"),
+        (["--set", "training.batchsize=8"], "did you mean training.batch_size?"),
+        (["--set", "rounds"], "write KEY=VALUE"),
+        (["--set", "model=3"], "model = 3"),
+        (["--attack", "noise"], "needs attackers"),
+        (["--attackers", "0.3"], "attackers need an attack"),
+        (["--attack", "nose", "--attackers", "0.3"], "unknown attack 'nose'"),
+        (["--attack", "noise", "--attackers", "70"], "less than 1"),
+        (["--attack", "noise", "--attackers", "0.99"], "leaves none of 12 honest"),
+        (["--defense", "krum(tolerate=0.7)"], "Krum needs 19 updates a round"),
+        (["--data", "absent.zip"], "absent.zip"),
+        (["absent.toml"], "absent.toml: no such file"),
+        (["unknown.toml"], "unknown setting 'model.layers'"),
+        (["broken.toml"], "broken.toml: not valid TOML"),
+        (["--resume"], "--resume needs"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(
+    fedauth, tmp_path, monkeypatch, arguments, cause
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "unknown.toml").write_text("[model]\nlayers = 3\n")
+    (tmp_path / "broken.toml").write_text("rounds = \n")
+    run = fedauth("simulate", *arguments)
+    assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
+    assert cause in run.err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_too_few_people(fedauth, tmp_path, data_dir):
+    run = fedauth("simulate", "--data", data_dir / "hapt.zip", "--devices", 27, "--out", tmp_path)
+    assert (run.status, run.err.count("\n")) == (2, 1)
+    assert "too few people" in run.err
+
+
+@pytest.mark.parametrize(
+    ("name", "more"), [("settings.json", []), ("notes.txt", []), ("notes.txt", ["--resume"])]
+)
+def test_an_existing_directory_is_never_overwritten(fedauth, tmp_path, name, more):
+    (tmp_path / name).write_text("mine")
+    assert fedauth("simulate", "--out", tmp_path, *more).status == 2
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
+
+
+def test_resuming_never_runs_code_that_only_the_directory_names(fedauth, tmp_path):
+    (tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'sprung')!r}, 'w')")
+    settings = {"format": 1, "kind": "settings", "defense": f"{tmp_path}/trap.py:Trap"}
+    (tmp_path / "settings.json").write_text(json.dumps(settings))
+    assert "name it with --defense" in fedauth("simulate", "--resume", "--out", tmp_path).err
+    assert fedauth("audit", tmp_path).status == 2
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_help_imports_no_heavy_library():
+    heavy = "{'torch', 'flwr', 'web3', 'numpy', 'pydantic'}"
+    code = f"import sys, fedauth.cli; print(sorted({heavy} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,0 +1,18 @@
+"""A simulation of about a second."""
+
+from fedauth.simulation.scenario import load_scenario
+
+SMALL = {
+    "devices": 4,
+    "rounds": 3,
+    "roles.background": 3,
+    "roles.validators": 2,
+    "roles.strangers": 1,
+    "evaluation.every": 0,
+    "workers": 1,
+}
+FLAGS = [part for key, value in SMALL.items() for part in ("--set", f"{key}={value}")]
+
+
+def small(**changes):
+    return load_scenario(None, SMALL | changes)

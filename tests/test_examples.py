@@ -1,0 +1,46 @@
+import runpy
+
+import numpy as np
+import pytest
+from flwr.app import Array, ArrayRecord
+
+from fedauth.examples import FOLDER, find_example
+from fedauth.experiments.grid import read_grid
+from fedauth.simulation.rules import load_attack, load_defense
+from fedauth.simulation.run import simulate
+from fedauth.simulation.scenario import load_scenario
+from tests.simulation.small import small
+
+
+def test_an_ordinary_flower_app_gains_signing_the_gate_and_rewards(tmp_path):
+    digits = runpy.run_path(str(FOLDER / "examples/digits.py"))
+    model, earned = digits["federate"](
+        tmp_path, ArrayRecord({"weights": Array(np.zeros((64, 10)))})
+    )
+    assert digits["accuracy"](model) > 0.9
+    assert earned[:3] == [0, 0, 0]
+    assert min(earned[3:]) >= 0.9 * 15 * 10**16 / 8
+
+
+def test_a_users_attack_meets_a_users_defense(tmp_path, scratch):
+    scenario = small(
+        attack=f"{FOLDER}/examples/my_attack.py:Rewind(scale=100)",
+        attackers=0.5,
+        defense=f"{FOLDER}/examples/my_defense.py:ShortOnly",
+    )
+    results = simulate(scenario, tmp_path, scratch=scratch)
+    verdicts = set(results.updates.select("attacking", "reason").iter_rows())
+    assert verdicts == {(False, "valid"), (True, "too long")}
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.toml")), ids=lambda path: path.stem)
+def test_shipped_scenarios_load_by_name(path):
+    scenario = load_scenario(find_example(path.stem))
+    assert scenario != load_scenario()
+    load_attack(scenario.attack)
+    load_defense(scenario.defense)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("grids/*.toml")), ids=lambda path: path.stem)
+def test_shipped_grids_load_by_name(path):
+    assert len(read_grid(find_example(path.name), {"data": "synthetic"})) >= 1
