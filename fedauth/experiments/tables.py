@@ -10,7 +10,7 @@ import polars as pl
 from fedauth.experiments.analysis import Analysis
 
 _Row = Mapping[str, Any]
-_DETAILS = re.compile("eer |tpr|tnr|balanced|least|late")
+_DETAILS = re.compile("eer (?!encoder)|tpr|tnr|far|balanced|least")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -79,6 +80,22 @@ class Evaluation:
         population = self._population
         late = population.roles.strangers[: population.scenario.evaluation.devices]
         return self._test(weights, late)
+
+    def encoder_error(self, weights: Floats) -> float:
+        """Return the EER of the encoder alone: a window scores its cosine to the owner's mean.
+
+        A profile also leans on statistics that no poisoning can reach, and so hides damage.
+        """
+        embed = partial(self._population.validator.encoder.embed, weights)
+        later = {person: embed(features) for person, features in self._later.items()}
+        errors = []
+        for device in self._owners:
+            earlier = recorded_by(self._population, device).load()
+            centre = embed(earlier[spread(len(earlier))]).mean(axis=0)
+            scores = {person: embeddings @ centre for person, embeddings in later.items()}
+            trials = _Trials.sort(scores, device.owner, self._population.roles.strangers)
+            errors.append(equal_error_rate(trials.owner, trials.others))
+        return float(np.mean(errors))
 
     def _test(
         self, weights: Floats, late: Sequence[str]

@@ -1,6 +1,6 @@
 """What only a simulation can know of its results: accuracy, and who attacked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from fedauth.app.results import Results
 from fedauth.simulation.coalition import Coalition
-from fedauth.simulation.evaluation import FALSE_ACCEPT_RATES, OwnerResult, averages, details
+from fedauth.simulation.evaluation import FALSE_ACCEPT_RATES, OwnerResult, averages
 from fedauth.simulation.population import Population
 
 _OWNER_COLUMNS = "eer", "eer_strangers", "tpr", "tnr"
@@ -19,7 +19,7 @@ def with_ground_truth(
     population: Population,
     coalition: Coalition,
     owners: Mapping[str, OwnerResult],
-    late_joiners: Sequence[OwnerResult],
+    rates: Mapping[str, float],
 ) -> Results:
     """Add the test results, and mark the attackers and their attacking updates."""
     scenario, store = population.scenario, population.store
@@ -40,7 +40,7 @@ def with_ground_truth(
     summary = {
         **results.summary,
         **averages(owners),
-        **details(owners, late_joiners),
+        **rates,
         "synthetic": store.data.synthetic,
         "attackers": len(attackers),
         "paid_rate": {

@@ -24,7 +24,7 @@ from fedauth.simulation.attacks import Attack
 from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import Coalition
 from fedauth.simulation.engines import require_engine, run_apps
-from fedauth.simulation.evaluation import Evaluation, averages
+from fedauth.simulation.evaluation import Evaluation, averages, details
 from fedauth.simulation.nodes import Nodes, Snapshot
 from fedauth.simulation.outcome import with_ground_truth
 from fedauth.simulation.population import Population, in_parallel
@@ -140,9 +140,11 @@ def _federate(
         nodes,
     )
     with stopwatch.stage("test"):
-        tested, late = evaluation.with_late_joiners(strategy.state.model[WEIGHTS])
+        weights = strategy.state.model[WEIGHTS]
+        tested, late = evaluation.with_late_joiners(weights)
+        rates = details(tested, late) | {"eer_encoder": evaluation.encoder_error(weights)}
     results = Results.collect(sandbox.ledger, journal, stopwatch.costs)
-    return with_ground_truth(results, population, coalition, tested, late)
+    return with_ground_truth(results, population, coalition, tested, rates)
 
 
 def _announce(population: Population) -> None:
