@@ -11,6 +11,9 @@ import numpy as np
 from fedauth.arrays import Floats, Ints
 from fedauth.auth.features import Features, extract
 from fedauth.auth.settings import ModelSettings
+from fedauth.errors import InputError
+from fedauth.signals.channels import CHANNELS
+from fedauth.signals.windows import WINDOW
 from fedauth.storage import Format
 
 BACKGROUND_FILE = "background.safetensors"  # in a run directory
@@ -58,7 +61,10 @@ class Cohort:
     @classmethod
     def read(cls, path: Path) -> Self:
         arrays, settings = _FORMAT.read_arrays(path)
-        return cls(arrays["windows"], arrays["person"], ModelSettings.parse(settings))
+        windows, person = (arrays.get(name, np.empty(0)) for name in ("windows", "person"))
+        if windows.shape != (person.size, WINDOW, CHANNELS) or not np.isfinite(windows).all():
+            raise InputError(f"{path}: damaged: it does not hold a finite window for each row")
+        return cls(windows, person, ModelSettings.parse(settings))
 
     def _arrays(self) -> dict[str, Floats | Ints]:
         return {"windows": self.windows, "person": self.person}

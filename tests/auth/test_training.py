@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import norm
+
+from fedauth.app.client import Trainer
+from fedauth.app.task import Task
+from fedauth.auth.clipping import clipped_sum
+from fedauth.auth.encoder import codes
+from fedauth.auth.privacy import DELTA, epsilon
+from fedauth.auth.settings import TrainingSettings
+from fedauth.auth.training import train
+from fedauth.seeds import generator
+from tests.auth.people import model
+
+CODES = codes(["a", "b", "c"])
+
+
+def update(number=1, **settings):
+    trained = train(
+        model().encoder,
+        model().weights,
+        model().background.features_of(0)[:8],
+        labels=1,
+        codes=CODES,
+        settings=TrainingSettings(learning_rate=1, noise=0, view_dropout=0).replace(settings),
+        rng=generator(0),
+        number=number,
+    )
+    return trained - model().weights
+
+
+def test_training_pulls_windows_to_their_code_alone():
+    weights = model().weights + update(steps=5, learning_rate=0.1)
+    cosines = model().encoder.embed(weights, model().background.features_of(0)) @ CODES.T
+    assert cosines[:, 1].mean() > 0.5
+    assert cosines[:, [0, 2]].max() < 0.1
+
+
+def test_a_group_of_batches_is_one_step_on_all_their_windows():
+    np.testing.assert_allclose(update(batch_size=2, group=4), update(batch_size=8), atol=1e-6)
+
+
+def test_an_epoch_is_a_pass_over_the_windows():
+    np.testing.assert_allclose(update(epochs=2), update(steps=2), atol=1e-5)
+
+
+@pytest.mark.parametrize("branches", ["both", "lstm", "statistics"])
+def test_clipping_matches_one_window_at_a_time(branches):
+    encoder = model(branches=branches).encoder
+    weights = torch.tensor(model(branches=branches).weights, requires_grad=True)
+    inputs = encoder.standardise(model().background.features[::30])
+
+    def loss(embeddings):
+        return (embeddings @ torch.from_numpy(CODES[0])).exp().sum()
+
+    losses = [loss(encoder.forward(weights, inputs[i : i + 1])) for i in range(len(inputs))]
+    gradients = torch.stack([torch.autograd.grad(one, weights)[0] for one in losses])
+    lengths = gradients.norm(dim=1)
+    clip = float(lengths.median())
+    expected = (clip / lengths).clamp(max=1) @ gradients
+    found = clipped_sum(encoder, weights, inputs, loss, clip)
+    assert (found - expected).norm() < 1e-4 * expected.norm()
+
+
+def test_a_clipped_step_is_no_longer_than_the_clip():
+    assert np.linalg.norm(update(clip=0.5)) <= 0.5 < np.linalg.norm(update())
+
+
+@pytest.mark.parametrize("number", [1, 60])
+def test_noise_follows_the_papers_schedule(number):
+    noise = update(number, gradient_noise=0.3) - update()
+    assert noise.var() == pytest.approx(0.09 / number**0.55 / 8, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("noise", "simulated", "repeats"), [(1, False, False), (1, True, True), (0, False, True)]
+)
+def test_a_real_devices_noise_cannot_be_worked_out_from_the_task(noise, simulated, repeats):
+    task = Task.parse({"training.gradient_noise": noise})
+    trainer = Trainer("a", task, model().encoder, model().background.features, simulated)
+    twice = (trainer.train(model().weights, 1, ["a", "b"]) for _ in range(2))
+    assert np.array_equal(*twice) == repeats
+
+
+def test_epsilon_is_a_close_bound_on_the_gaussian_mechanisms_exact_one():
+    def exact_delta(eps, mu=1):  # Balle and Wang, 2018
+        return norm.cdf(mu / 2 - eps / mu) - math.exp(eps) * norm.cdf(-mu / 2 - eps / mu)
+
+    # Each of 25 steps moves by 2 × 16 × 0.5 under noise of 20 × √16, so they compose to mu = 1.
+    settings = TrainingSettings(batch_size=16, steps=5, clip=0.5, gradient_noise=20, annealing=0)
+    found = epsilon(settings, rounds=5)
+    assert exact_delta(found) < DELTA < exact_delta(0.85 * found)
+
+
+@pytest.mark.parametrize("missing", [{"clip": None}, {"gradient_noise": 0}, {"epochs": 1}])
+def test_there_is_no_guarantee_without_clipping_noise_and_fixed_steps(missing):
+    assert epsilon(TrainingSettings(clip=1, gradient_noise=1).replace(missing), 1) == math.inf
