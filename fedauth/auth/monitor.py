@@ -55,8 +55,8 @@ class Rule(Protocol):
 class Cusum:
     """Adds up the evidence against the owner, and forgets it as far as she disproves it.
 
-    This is Page's cumulative sum. If E[exp(evidence)] ≤ 1 for the owner, then by Lorden's bound
-    her alarms come at least exp(threshold) windows apart on average.
+    This is Page's cumulative sum. If the owner's windows were independent, with E[exp(evidence)]
+    ≤ 1, then by Lorden's bound her alarms would average at least exp(threshold) windows apart.
     """
 
     def __init__(self, *, stranger: float, neutral: float, weight: float, threshold: float) -> None:
@@ -69,12 +69,11 @@ class Cusum:
     def calibrated(cls, classifier: Classifier, false_alarms_per_window: float) -> Self:
         """Give windows the greatest weight at which the owner's held-out scores keep the bound.
 
-        Windows overlap, so each score is checked as if it came as often as its samples do. The
-        neutral score lies near the strangers', since an owner's sink once she has enrolled.
+        The neutral score lies near the strangers', as an owner's scores sink after enrolment.
         """
         stranger, own = float(classifier.background_scores.mean()), classifier.owner_scores
         if (margin := _NEUTRAL * (float(own.mean()) - stranger)) > 0:
-            evidence = np.minimum(1 - (own - stranger) / margin, 1) * WINDOW / HOP
+            evidence = np.minimum(1 - (own - stranger) / margin, 1)
             for weight in _WEIGHTS:
                 if np.exp(weight * evidence).mean() <= 1:
                     return cls(

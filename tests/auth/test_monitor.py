@@ -54,13 +54,13 @@ def test_evidence_adds_up(scores, alarms):
 def test_an_owner_like_her_enrolment_gets_no_more_alarms_than_the_target(rate):
     rng = np.random.default_rng(0)
 
-    def scores(count):  # a fifth of her moments look like a stranger's, each in three windows
-        return np.repeat(np.where(rng.random(count) < 0.2, 0.0, 0.8), 3)
+    def scores(count):  # a fifth of her windows look like a stranger's
+        return np.where(rng.random(count) < 0.2, 0.0, 0.8)
 
     own = scores(2_000)
-    assert 0 < sum(map(calibrated(own, rate), scores(30_000))) <= rate * 90_000
-    weight = math.log(5) / 3  # at which a fifth of exp(3 × weight) is 1
-    assert calibrated(own, rate).needs == pytest.approx(-math.log(rate) / weight, abs=1.5)
+    assert 0 < sum(map(calibrated(own, rate), scores(90_000))) <= rate * 90_000
+    weight = math.log(5)  # at which a fifth of exp(weight) is 1
+    assert calibrated(own, rate).needs == pytest.approx(-math.log(rate) / weight, abs=1)
 
 
 def test_a_profile_that_knows_nothing_cannot_watch():
