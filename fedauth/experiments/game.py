@@ -100,7 +100,7 @@ def convergence_figure(played: pl.DataFrame, settings: GameSettings) -> Figure:
         axes.plot(early["slot"], target + (shares[0] - target) * decay, color=GREY, linewidth=1)
         axes.plot(early["slot"], shares, "o", label=f"budget {settings.budgets[number - 1]:g}")
     axes.set_title(f"Simulation of {settings.users:,} users; lines are Theorem 1", fontsize=10)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower center", ncols=3)
     return figure
 
 

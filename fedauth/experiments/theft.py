@@ -108,14 +108,15 @@ def figure(points: pl.DataFrame, data: str) -> Figure:
     drawn, axes = chart("False alarms an hour of the owner's motion", "Median delay (s)")
     for name, colour in ("profile", BLUE), ("sherlock", ORANGE):
         rows = points.filter(detector=name).sort("per_hour", "median_delay")
+        rates = [*rows["per_hour"], WINDOWS_AN_HOUR]
         least = rows["median_delay"].cum_min().clip(upper_bound=HORIZON)
-        axes.step(rows["per_hour"], least, where="post", color=colour, label=name)
+        axes.step(rates, [*least, least[-1]], where="post", color=colour, label=name)
     default = headline(points).head(1)
     axes.plot(default["per_hour"], default["median_delay"], "o", color=BLUE, label="the default")
     axes.set_xscale("symlog", linthresh=1)
     axes.set(xlim=(-0.1, 300), ylim=(0, HORIZON + 2))
-    axes.set_title(f"Spliced thefts on {plain(data)} data; {HORIZON} s means more", fontsize=10)
-    axes.legend(frameon=False)
+    axes.set_title(f"Spliced thefts on {plain(data)} data, capped at {HORIZON} s", fontsize=10)
+    axes.legend(frameon=False, loc="center left")
     return drawn
 
 
