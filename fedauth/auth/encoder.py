@@ -122,7 +122,7 @@ class Encoder:
 
     def standardise(self, features: Features) -> Inputs:
         modes = torch.tensor(features.modes).float() / torch.from_numpy(self.mode_spread)
-        steps = modes.unflatten(1, (-1, SAMPLES_PER_STEP)).flatten(2)
+        steps = torch.unflatten(modes, 1, (-1, SAMPLES_PER_STEP)).flatten(2)
         return Inputs(steps, torch.from_numpy(self.standardise_statistics(features)))
 
     def standardise_statistics(self, features: Features) -> Floats:

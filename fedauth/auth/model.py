@@ -29,7 +29,7 @@ class Model:
         arrays, _ = MODEL.read_arrays(run / MODEL_FILE)
         model = cls(arrays.get(WEIGHTS, np.empty(0)), Cohort.read(run / BACKGROUND_FILE))
         size = sum(map(math.prod, model.encoder.shapes.values()))
-        if (model.weights.shape, model.weights.dtype) != ((size,), np.float32):
+        if model.weights.shape != (size,) or model.weights.dtype != np.float32:
             raise InputError(f"{run / MODEL_FILE}: not the weights of this run's motion encoder")
         if not np.isfinite(model.weights).all():
             raise InputError(f"{run / MODEL_FILE}: damaged: some weights are not finite")

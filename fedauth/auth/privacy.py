@@ -7,7 +7,7 @@ step's sum of G clipped gradients by at most 2GC, under noise of spread σ√G.
 import math
 import warnings
 
-from opacus.accountants import RDPAccountant
+from opacus.accountants import RDPAccountant  # type: ignore[import-untyped]
 
 from fedauth.auth.settings import TrainingSettings
 

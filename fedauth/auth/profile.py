@@ -149,14 +149,14 @@ class Profile:
         arrays, fields = _FORMAT.read_arrays(path)
         if fields.pop("checksum", None) != _FORMAT.digest(arrays, fields).hex():
             raise InputError(f"{path}: damaged or changed since enrolment; enrol again")
-        stored = arrays | fields
+        stored: dict[str, Any] = arrays | fields
 
         def part(prefix: str) -> dict[str, Any]:
             return {k.removeprefix(prefix): v for k, v in stored.items() if k.startswith(prefix)}
 
-        model = ModelSettings.parse(fields["encoder.settings"])
+        stored["encoder.settings"] = ModelSettings.parse(fields["encoder.settings"])
         return cls(
-            Encoder(**part("encoder.") | {"settings": model}),
+            Encoder(**part("encoder.")),
             arrays[WEIGHTS],
             Classifier(**part("classifier.")),
             ProfileSettings.parse(fields["settings"]),

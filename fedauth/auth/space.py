@@ -22,7 +22,7 @@ def locate(
     """Return the windows as points, (n, width), scaled for the kernel exp(-distance²)."""
     statistics = encoder.standardise_statistics(features)
     if settings.classifier == "svm":
-        return statistics / np.sqrt(statistics.shape[1], dtype=np.float32)
+        return np.asarray(statistics / np.sqrt(statistics.shape[1], dtype=np.float32))
     tamed, rest = np.tanh(statistics), 1 - settings.embedding_share
     parts = [
         (settings.embedding_share, encoder.embed(weights, features, recorded=_RECORDED_GAIN)),

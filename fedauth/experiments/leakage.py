@@ -107,7 +107,8 @@ def _measure(scenario: Scenario, scratch: Path) -> dict[str, Any]:
             found.setdefault(sender, []).append(reading @ whitening)
 
     def mean_of(features: Features) -> Floats:
-        return encoder.standardise_statistics(features)[:, encoder.aligned].mean(axis=0) @ whitening
+        statistics = encoder.standardise_statistics(features)[:, encoder.aligned]
+        return np.asarray(statistics.mean(axis=0) @ whitening)
 
     gallery = {
         device.identity: mean_of(population.store.shelve(device.owner, "later").load())
