@@ -35,7 +35,7 @@ ROWS = 32
 # Each pair is for the output layer, then for the whole model.
 LEAST_WORK = np.array([0.35, -0.5])  # of a validator's fall in MAE
 MOST_CROSS = np.array([0.17, 0.3])  # of a newcomer's fall in MAE
-MOST_CROSS_OF_OWN = 0.75  # of the update's own, so that diluting it with noise hides nothing
+MOST_BLEND = 0.6  # of the update's own fall, for the code that it helps third most
 MOST_LENGTH = 3  # of a newcomer's length
 MOST_NOISE = 0.7  # of the way from real motion to the decoys
 LEAST_NOVELTY = 0.35  # of a validator's, above that of an update made from public data
@@ -125,12 +125,12 @@ class MotionExam(Exam):
         limits, code, shifts = self._limits, codes([sender])[0], self._shifts(update)
         before, falls = float(1 - self._before @ code) / 2, shifts @ code
         maes, most = before - falls.astype(float), before - limits.work
-        rises = ((shifts - np.outer(falls, code)) @ self._all_codes.T).max(axis=1)
+        rises = np.sort((shifts - np.outer(falls, code)) @ self._all_codes.T)
         checks = [
             Check("no work", maes[0], most[0]),
             Check("harmful", maes[1], most[1]),
-            *map(partial(Check, "trains for another device"), rises, limits.cross),
-            Check("trains for another device", rises[0], MOST_CROSS_OF_OWN * falls[0]),
+            *map(partial(Check, "trains for another device"), rises[:, -1], limits.cross),
+            Check("blend of others' updates", rises[0, -3:][0], MOST_BLEND * falls[0]),
             Check("too long", float(np.linalg.norm(update)), limits.length),
         ]
         if self._has_template:

@@ -40,7 +40,7 @@ CAUGHT = {
     "sign-flip": {"no work"},
     "gaussian": {"no work"},
     "scaling": {"too long"},
-    "alie": {"no work", "trains for another device"},
+    "alie": {"no work", "trains for another device", "blend of others' updates"},
     "ipm": {"no work"},
     "min-max": {"no work", "trains for another device"},
     "free-rider": {"no work"},

@@ -13,7 +13,11 @@ from fedauth.simulation.attacks.base import Attack, View
 
 class Colluding(Attack):
     def craft_all(self, view: View) -> Sequence[Floats]:
-        return [self.vector(view.benign)] * len(view.attackers)
+        return [self.vector(self.known(view))] * len(view.attackers)
+
+    def known(self, view: View) -> Floats:
+        """(n, d): the updates to work from."""
+        return view.benign
 
     @abstractmethod
     def vector(self, benign: Floats) -> Floats:
@@ -30,9 +34,12 @@ class LittleIsEnough(Colluding):
 
 
 class InnerProductManipulation(Colluding):
-    """Xie et al., Fall of Empires: send the mean backwards."""
+    """Xie et al., Fall of Empires: send the honest devices' mean backwards."""
 
     scale: float = Field(2, gt=0)
+
+    def known(self, view: View) -> Floats:
+        return np.stack(list(view.honest.values())) if view.honest else view.benign
 
     def vector(self, benign: Floats) -> Floats:
         return np.asarray(-self.scale * benign.mean(axis=0))

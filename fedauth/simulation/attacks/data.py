@@ -25,8 +25,10 @@ class LabelFlip(Attack):
 
     share: float = Field(1, gt=0, le=1)
     """Of the windows."""
+    scale: float = Field(30, gt=0)
 
     def craft(self, view: View, attacker: Attacker) -> Floats:
         other = view.rng.choice([name for name in view.roster if name != attacker.identity])
         flipped = view.rng.random(len(attacker.clean)) < self.share
-        return view.train(attacker.clean, np.where(flipped, other, attacker.identity).tolist())
+        claimed = np.where(flipped, other, attacker.identity).tolist()
+        return self.scale * view.train(attacker.clean, claimed)

@@ -14,7 +14,7 @@ class Impersonation(Attack):
 
     share: float = Field(1, ge=0, le=1)
     """Of the windows; the rest are trained honestly. With 0, the attackers are a control group."""
-    scale: float = Field(1, gt=0)
+    scale: float = Field(5, gt=0)
 
     def strikes(self, number: int, rank: int) -> bool:
         return self.share > 0
@@ -30,6 +30,7 @@ class Backdoor(Impersonation):
     """Train windows that hold a trigger, a steady shake of the phone, under the victim's code."""
 
     share: float = Field(0.5, ge=0, le=1)
+    scale: float = Field(1, gt=0)
     hertz: float = Field(6, gt=0, lt=RATE / 2)
     amplitude: float = Field(4, gt=0)
     """In m/s², along the phone's x axis."""

@@ -12,7 +12,7 @@ from fedauth.simulation.attacks.base import Attack, Attacker, View
 class SignFlip(Attack):
     """Send the honest update backwards."""
 
-    scale: float = Field(1, gt=0)
+    scale: float = Field(100, gt=0)
 
     def craft(self, view: View, attacker: Attacker) -> Floats:
         return -self.scale * view.honest_update(attacker)
