@@ -21,11 +21,14 @@ from fedauth.simulation.rules import load_attack
 from fedauth.simulation.scenario import Scenario
 from fedauth.storage import Arrays
 
+_NEGATIVES_EACH = 60
+
 
 def train_centrally(scenario: Scenario, scratch: Path) -> tuple[dict[str, Any], dict[str, float]]:
     """Return a summary and each owner's EER. There is no chain, no defense and no pay.
 
-    Each round sees as many windows as a federated one, and uses the same optimizer.
+    Each round sees as many windows as a federated one, and uses the same optimizer. Each
+    owner's profile is fitted against all the other owners, as well as the background people.
     """
     attack = load_attack(scenario.attack)
     if (type(attack).craft, type(attack).craft_all) != (Attack.craft, Attack.craft_all):
@@ -62,9 +65,13 @@ def train_centrally(scenario: Scenario, scratch: Path) -> tuple[dict[str, Any], 
             progress = number / scenario.rounds
             state = server_step(trained - weights, state, scenario.optimizer, progress=progress)
             weights = weights + state["step"]
-        owners = Evaluation(population, attack)(weights)
+        held = {device.owner: people[device.identity] for device in population.devices}
+        negatives = {who: own[:: 1 + len(own) // _NEGATIVES_EACH] for who, own in held.items()}
+        evaluation = Evaluation(population, attack, negatives)
+        owners, encoder_error = evaluation(weights), evaluation.encoder_error(weights)
     summary = {
         **averages(owners),
+        "eer_encoder": encoder_error,
         "synthetic": store.data.synthetic,
         "credit": store.data.credit,
         "devices": len(population.devices),

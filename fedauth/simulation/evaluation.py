@@ -49,8 +49,11 @@ class OwnerResult:
 class Evaluation:
     """The test windows of a population."""
 
-    def __init__(self, population: Population, attack: Attack) -> None:
-        self._population = population
+    def __init__(
+        self, population: Population, attack: Attack, pooled: Mapping[str, Features] | None = None
+    ) -> None:
+        """`pooled` holds, by person, more windows to fit profiles against, as a server could."""
+        self._population, self._pooled = population, pooled or {}
         scenario, store = population.scenario, population.store
         self._owners = population.honest[: scenario.evaluation.devices]
         attackers = population.attackers[: scenario.evaluation.devices]
@@ -112,8 +115,11 @@ class Evaluation:
         def test(owner: str) -> OwnerResult:
             earlier = enrolment[owner].load()
             own = located(earlier[spread(len(earlier))])
-            whose = population.background.person[rows]
-            classifier = Classifier.fit(own, background, whose, scenario.profile)
+            others = [points for person, points in pooled.items() if person != owner]
+            numbers = population.background.size + np.arange(len(others))
+            whose = np.r_[population.background.person[rows], numbers.repeat([*map(len, others)])]
+            against = np.vstack([background, *others])
+            classifier = Classifier.fit(own, against, whose, scenario.profile)
             scores = {person: classifier.scores(points) for person, points in later.items()}
             shown = [located(shown) for victim, shown in self._break_ins if victim == owner]
             return _result(
@@ -126,6 +132,7 @@ class Evaluation:
         everyone = [population.background.features[rows], *self._later.values()]
         background, *points = in_parallel(located, everyone, scenario)
         later = dict(zip(self._later, points, strict=True))
+        pooled = {person: located(features) for person, features in self._pooled.items()}
         results = in_parallel(test, enrolment, scenario)
         return {device.identity: next(results) for device in self._owners}, list(results)
 

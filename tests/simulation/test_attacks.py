@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
@@ -10,15 +12,23 @@ from tests.simulation.small import small
 BENIGN = np.array([[1.0, 0.0], [3.0, 4.0], [2.0, 2.0]])  # mean (2, 2), spread (1, 2)
 
 
+def crafted(attack, benign=BENIGN):
+    view = SimpleNamespace(benign=benign, honest=dict(enumerate(benign)), attackers=[0, 1])
+    first, second = load_attack(attack).craft_all(view)
+    assert first.tolist() == second.tolist()
+    return first
+
+
 def test_alie_and_ipm_by_hand():
-    assert load_attack("alie(z=1.5)").vector(BENIGN).tolist() == [3.5, 5]
-    assert load_attack("ipm(scale=2)").vector(BENIGN).tolist() == [-4, -4]
+    assert crafted("alie(z=1.5)").tolist() == [3.5, 5]
+    assert crafted("ipm(scale=2)").tolist() == [-4, -4]
+    assert (2 * crafted("ipm") + BENIGN.sum(axis=0)).tolist() == [0, 0]
 
 
 def test_min_max_goes_exactly_as_far_as_honest_updates_lie_apart():
-    assert load_attack("min-max").vector(BENIGN) == pytest.approx([1, 0])
+    assert crafted("min-max") == pytest.approx([1, 0])
     benign = np.random.default_rng(0).standard_normal((8, 20))
-    vector = load_attack("min-max").vector(benign)
+    vector = crafted("min-max", benign)
     assert cdist([vector], benign).max() == pytest.approx(pdist(benign).max())
     assert (vector < benign.mean(axis=0)).all()
 
