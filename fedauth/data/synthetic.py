@@ -12,7 +12,7 @@ from fedauth.errors import InputError
 from fedauth.seeds import generator
 from fedauth.signals.channels import ACCELERATION, GRAVITY, RATE, ROTATION
 
-VERSION = 2
+VERSION = 3
 """Part of the fingerprint: raise it with any change to the signals."""
 
 
@@ -38,7 +38,7 @@ _VISITS = 2
 _BETWEEN_ACTIVITIES = {"shape": 0.6, "pace": 0.0, "carry": 0.05}
 _BETWEEN_PEOPLE = {"shape": 0.35, "pace": 0.06, "carry": 0.15}
 _PERSONAL_TO_ACTIVITY = {"shape": 0.25, "pace": 0.03, "carry": 0.02}
-_BETWEEN_DAYS = {"shape": 0.33, "pace": 0.037, "carry": 0.13}
+_BETWEEN_DAYS = {"shape": 0.22, "pace": 0.03, "carry": 0.12}
 
 _FAULT_CHANCE = 0.08  # of each kind, in each recording
 _TABLE_CHANCE = 0.3  # in each visit
