@@ -4,23 +4,27 @@ Commands import the library inside their bodies, so that `--help` loads none of 
 """
 
 import importlib
-import pkgutil
 import sys
 
 import typer
 
 from fedauth.errors import FedauthError
 
+_COMMANDS = [
+    *("simulate", "experiment", "report", "audit", "serve", "join", "enroll", "verify", "watch"),
+    *("chain", "keys", "data", "pulse", "sherlock"),
+]
+
 app = typer.Typer(
     help="Federated motion authentication with signed updates and on-chain rewards.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"max_content_width": 110},
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
     rich_markup_mode=None,
 )
-for found in pkgutil.iter_modules(__path__):
-    if commands := getattr(importlib.import_module(f"{__name__}.{found.name}"), "app", None):
-        app.add_typer(commands)
+for command in _COMMANDS:
+    app.add_typer(importlib.import_module(f"{__name__}.{command}").app)
 
 
 def main() -> None:

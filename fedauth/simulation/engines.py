@@ -36,7 +36,7 @@ _RAY_ENVIRONMENT = {
 def require_engine(scenario: Scenario) -> None:
     """Raise unless the scenario's engine is installed."""
     if scenario.engine == "ray" and not importlib.util.find_spec("ray"):
-        raise InputError('the ray engine is not installed; run: pip install "fedauth[ray]"')
+        raise InputError('the ray engine is not installed; run: pip install "flwr[simulation]"')
 
 
 def run_apps(server: ServerApp, nodes: Nodes) -> None:
