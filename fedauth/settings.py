@@ -14,7 +14,9 @@ from fedauth.errors import InputError
 class Settings(BaseModel):
     """Frozen, typed settings that refuse unknown keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

@@ -69,6 +69,8 @@ def read_grid(path: Path, changes: Mapping[str, Any] | None = None) -> list[Cell
 def _cell(labels: Mapping[str, Any], values: Mapping[str, Any]) -> Cell:
     settings = CellSettings.parse(values)
     _check_rules(settings.attack, settings.defense)
+    if settings.central and settings.defense != "none":
+        raise InputError('central training has no updates to defend against; add defense = "none"')
     same: dict[str, Any] = {"workers": 1, "evaluation.every": 0, "keep_updates": False}
     if not settings.attackers:
         same |= {"attack": None, "attackers": None}

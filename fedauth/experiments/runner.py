@@ -38,7 +38,7 @@ def run_experiment(
         listed = [{"key": cell.key, "labels": cell.labels} for cell in cells]
         _EXPERIMENT.write_json(out / EXPERIMENT_FILE, {"name": name, "cells": listed})
         unique = {cell.key: cell for cell in cells}
-        left = [cell for cell in unique.values() if _stored(out, cell.key) is None]
+        left = [cell for cell in unique.values() if not _is_complete(out, cell.key)]
         left.sort(key=lambda cell: cell.settings.data)  # a worker keeps the people that it has read
         progress("Cells", len(unique) - len(left), len(unique))
         pool = Parallel(workers or cpu_count(), batch_size=1, return_as="generator_unordered")
@@ -65,6 +65,8 @@ def _run_cell(cell: Cell, scratch: Path) -> tuple[str, dict[str, Any]]:
             results = simulate(cell.settings, Path(folder), scratch=scratch)
     except NotApplicableError as error:
         return cell.key, {"status": "not applicable", "reason": str(error)}
+    except InputError as error:  # such as too few people; the other cells still run
+        return cell.key, {"status": f"failed: {error}"}
     owners = dict(results.devices.drop_nulls("eer").select("identity", "eer").iter_rows())
     costs = results.stages.to_dicts()
     return cell.key, {
@@ -73,6 +75,10 @@ def _run_cell(cell: Cell, scratch: Path) -> tuple[str, dict[str, Any]]:
         "owners": owners,
         "stages": costs,
     }
+
+
+def _is_complete(out: Path, key: str) -> bool:
+    return (_stored(out, key) or {}).get("status") in {"done", "not applicable"}
 
 
 def _stored(out: Path, key: str) -> dict[str, Any] | None:

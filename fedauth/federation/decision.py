@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fedauth.arrays import Floats
-from fedauth.errors import InputError
+from fedauth.errors import InputError, NotApplicableError
 from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict
 from fedauth.federation.intake import difference
 from fedauth.federation.optimizer import OptimizerSettings, server_step
@@ -51,8 +51,8 @@ class Judge:
         parent = layout.flatten(state.model)
         with stopwatch.stage("judge"):
             verdicts, senders, updates = _screen(submitted, parent, layout)
-            if not senders:
-                return verdicts, state
+            if not self._can_judge(len(senders)):
+                return verdicts | dict.fromkeys(senders, Verdict(True, "unjudged")), state
             exam = self.validator.examine(
                 state.model,
                 roster=roster,
@@ -83,6 +83,14 @@ class Judge:
                 aggregate, state.optimizer, self.optimizer, progress=(number - 1) / self.rounds
             )
             return verdicts, State(layout.unflatten(parent + moved["step"]), moved, state.defense)
+
+    def _can_judge(self, updates: int) -> bool:
+        """A round in which too few turn up for the rule moves nothing. They are not to blame."""
+        try:
+            self.defense.require(updates)
+        except NotApplicableError:
+            return False
+        return updates > 0
 
     def _checked(self, outcome: Outcome, round: Round) -> Outcome:
         name, count = type(self.defense).__name__, len(round.senders)

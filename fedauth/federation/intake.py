@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from flwr.app import RecordDict
-from safetensors import SafetensorError
 
 from fedauth.arrays import Floats
 from fedauth.errors import SignatureError
@@ -78,7 +77,7 @@ class Intake:
         try:
             weights = unpack(only_arrays(content))
             intact = weights_hash(weights) == claim.update_hash
-        except (ValueError, TypeError, EOFError, MemoryError, SafetensorError):
+        except Exception:  # a device chose these bytes, and NumPy's parser raises anything
             return "unreadable"
         return Submission(claim, signature, weights) if intact else "altered"
 

@@ -85,6 +85,6 @@ class LocalGrid(Grid):
         try:
             return self._app(message, self._contexts[node])
         except Exception as error:
-            logging.getLogger(__name__).exception("node %d failed", node)
+            logging.getLogger(__name__).warning("node %d failed: %r", node, error)
             failure = Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, repr(error))
             return Message(failure, reply_to=message)

@@ -13,7 +13,9 @@ from fedauth.storage import MODEL, Arrays
 
 
 def unpack(record: ArrayRecord) -> dict[str, NDArray[Any]]:
-    return {name: array.numpy() for name, array in record.items()}
+    """Return the arrays in this machine's byte order, as a stored copy would give them back."""
+    arrays = {name: array.numpy() for name, array in record.items()}
+    return {name: a.astype(a.dtype.newbyteorder("="), copy=False) for name, a in arrays.items()}
 
 
 def pack(weights: Arrays) -> ArrayRecord:

@@ -10,6 +10,7 @@ from fedauth.app.results import Results
 from fedauth.simulation.coalition import Coalition
 from fedauth.simulation.evaluation import FALSE_ACCEPT_RATES, OwnerResult, averages
 from fedauth.simulation.population import Population
+from fedauth.simulation.rules import REMOVED
 
 _OWNER_COLUMNS = "eer", "eer_strangers", "tpr", "tnr"
 
@@ -24,11 +25,10 @@ def with_ground_truth(
     """Add the test results, and mark the attackers and their attacking updates."""
     scenario, store = population.scenario, population.store
     sent = results.updates.select("identity", "round").iter_rows()
-    updates = results.updates.with_columns(
-        attacking=pl.Series([coalition.strikes(*row) for row in sent], dtype=pl.Boolean)
-    )
-    honest = updates.filter(attacking=False)
     attackers = [device.identity for device in population.attackers]
+    striking = pl.Series([coalition.strikes(*row) for row in sent], dtype=pl.Boolean)
+    updates = results.updates.with_columns(attacking=(pl.col("reason") == REMOVED) | striking)
+    honest = updates.filter(attacking=False)
     tested = pl.DataFrame(
         {"identity": identity, **{name: getattr(result, name) for name in _OWNER_COLUMNS}}
         for identity, result in owners.items()

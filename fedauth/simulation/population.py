@@ -63,6 +63,8 @@ class Population:
         attackers = set(order[: math.floor((scenario.attackers or 0) * count + 0.5)])
         if len(attackers) == count:
             raise InputError(f"attackers = {scenario.attackers} leaves none of {count} honest")
+        if scenario.attackers and not attackers:
+            raise InputError(f"attackers = {scenario.attackers} of {count} devices rounds to none")
         devices = [
             Device(index, seeded_identity(scenario.seed, index), owner, index in attackers)
             for index, owner in enumerate(roles.owners)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
 
+from fedauth.errors import FedauthError
 from fedauth.federation.local_grid import Run
 from fedauth.federation.messages import ROLL_CALL, round_of
 from fedauth.simulation.coalition import Coalition
@@ -24,11 +25,10 @@ class Relay(Grid):
         messages = list(messages)
         if messages and messages[0].metadata.message_type == "train":
             return self._train(messages, timeout)
-        replies = list(self._grid.send_and_receive(messages, timeout=timeout))
+        replies = self._exchange(messages, timeout)
         for reply in replies:
-            if reply.has_content():
-                answer = reply.content.config_records[ROLL_CALL]
-                self._identities[reply.metadata.src_node_id] = str(answer["identity"])
+            answer = reply.content.config_records[ROLL_CALL]
+            self._identities[reply.metadata.src_node_id] = str(answer["identity"])
         return replies
 
     def _train(self, messages: list[Message], timeout: float | None) -> list[Message]:
@@ -36,9 +36,18 @@ class Relay(Grid):
         number = round_of(messages[0].content)
         invited = {self._identities[m.metadata.dst_node_id]: m for m in messages}
         taken = {i: invited.pop(i) for i in sorted(invited) if self._coalition.strikes(i, number)}
-        replies = list(self._grid.send_and_receive(invited.values(), timeout=timeout))
-        honest = {self._identities[r.metadata.src_node_id]: r for r in replies if r.has_content()}
+        replies = self._exchange(invited.values(), timeout)
+        honest = {self._identities[r.metadata.src_node_id]: r for r in replies}
         return replies + self._coalition.answer(taken, honest)
+
+    def _exchange(self, messages: Iterable[Message], timeout: float | None) -> list[Message]:
+        """A simulated device fails only if this machine does, which must not change the results."""
+        replies = list(self._grid.send_and_receive(messages, timeout=timeout))
+        if failed := next((reply for reply in replies if reply.has_error()), None):
+            raise FedauthError(
+                f"a simulated device failed with {failed.error.reason}; carry on with --resume"
+            )
+        return replies
 
     def get_node_ids(self) -> Iterable[int]:
         return self._grid.get_node_ids()

@@ -10,6 +10,8 @@ from fedauth.errors import InputError
 from fedauth.federation.defenses import DEFENSES, Defense, ProofOfQuality, Round, Verdict
 from fedauth.simulation.attacks import ATTACKS, Attack
 
+REMOVED = "attacker"  # the oracle's reason
+
 
 class Oracle(ProofOfQuality):
     """Is told who attacks, and leaves them out. It averages the rest exactly as the gate does."""
@@ -18,7 +20,7 @@ class Oracle(ProofOfQuality):
 
     def judge(self, round: Round) -> list[Verdict]:
         return [
-            Verdict(False, "attacker") if sender in self.attackers else Verdict(True)
+            Verdict(False, REMOVED) if sender in self.attackers else Verdict(True)
             for sender in round.senders
         ]
 
@@ -48,7 +50,9 @@ def saved_defense(directory: Path, spelling: str | None = None) -> Defense | Non
         if plugins.source(spelling := saved_task(directory).defense):
             return None
         if type(defense := load_defense(spelling)) is Oracle:
-            return informed(defense, Results.read(directory).devices.filter("attacker")["identity"])
+            return informed(
+                defense, Results.read(directory).updates.filter(reason=REMOVED)["identity"]
+            )
     except InputError:
         return None
     return defense

@@ -57,9 +57,11 @@ def simulate(
         with stopwatch.stage("read"):
             population = Population.gather(scenario, scratch)
         scenario, settings = population.scenario, resolved_settings(population)
-        defense.require(population.terms().seats)
+        defense.require(min(population.terms().seats, len(population.devices)))
         stack.enter_context(claim(out, settings, resume=resume))
+        journal = Journal(out, keep_updates=scenario.keep_updates)
         if (out / SUMMARY_FILE).exists():
+            journal.discard_checkpoint()
             return Results.read(out)
         with stopwatch.stage("enrol"):
             sandbox = stack.enter_context(
@@ -74,7 +76,6 @@ def simulate(
             )
         write_settings(out, settings)
         _announce(population)
-        journal = Journal(out, keep_updates=scenario.keep_updates)
         results = _federate(population, attack, defense, sandbox, journal, stopwatch, progress)
         results.write(out)
         journal.discard_checkpoint()

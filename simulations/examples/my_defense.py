@@ -11,6 +11,6 @@ class ShortOnly(Defense):
     limit: float = 10.0
 
     def aggregate(self, round: Round) -> Outcome:
-        short = np.linalg.norm(round.updates, axis=1) <= self.limit * round.usual_length
+        short = np.linalg.norm(round.updates, axis=1) <= self.limit * round.usual_length()
         verdicts = [Verdict(True) if ok else Verdict(False, "too long") for ok in short]
         return Outcome(round.updates[short].sum(axis=0) / max(1, short.sum()), verdicts)

@@ -22,6 +22,7 @@ defense = ["oracle", "=<b>.py:Mean", "bulyan(tolerate=0.5)"]
 
 [[part]]
 central = true
+defense = "none"
 """
 
 

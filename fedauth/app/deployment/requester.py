@@ -67,7 +67,9 @@ def serve(
     with ExitStack() as stack:
         stack.enter_context(one_thread())
         stack.enter_context(claim(out, settings, resume=resume))
+        journal = Journal(out, keep_updates=keep_updates)
         if (out / SUMMARY_FILE).exists():
+            journal.discard_checkpoint()
             return Results.read(out)
         ledger = Location.read(out).open(stack.enter_context(connect(out, service.rpc)), key)
         require_terms(ledger, offer.terms())
@@ -80,7 +82,6 @@ def serve(
         write_settings(out, settings)
         with stopwatch.stage("features"):
             encoder = Encoder.fit(offer.background)
-        journal = Journal(out, keep_updates=keep_updates)
         requester = Requester(
             task=task,
             validator=MotionValidator(

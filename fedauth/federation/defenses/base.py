@@ -43,11 +43,11 @@ class Round:
     """What the defense returned last time."""
     rng: np.random.Generator
 
-    @property
-    def usual_length(self) -> float:
+    def usual_length(self, among: Mask | slice = slice(None)) -> float:
         """The median length of the requester's own updates or, if it has none, of the round's."""
         references = self.exam.references
-        return float(np.median(lengths(references if len(references) else self.updates)))
+        found = lengths(references) if len(references) else lengths(self.updates)[among]
+        return float(np.median(found))
 
 
 @dataclass(frozen=True)

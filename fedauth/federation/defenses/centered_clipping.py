@@ -18,6 +18,6 @@ class CenteredClipping(Defense):
         centre = round.state.get("centre", np.zeros_like(round.parent))
         for _ in range(self.iterations):
             offsets = round.updates - centre
-            weights = shrinkage(offsets, self.radius * round.usual_length) / len(offsets)
+            weights = shrinkage(offsets, self.radius * round.usual_length()) / len(offsets)
             centre = centre + weights @ offsets
         return Outcome(centre, state={"centre": centre})

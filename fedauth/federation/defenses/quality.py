@@ -24,8 +24,10 @@ class ProofOfQuality(Defense):
     def aggregate(self, round: Round) -> Outcome:
         verdicts = self.judge(round)
         valid = np.array([verdict.valid for verdict in verdicts])
-        weights = valid * shrinkage(round.updates, self.clip * round.usual_length)
-        return Outcome(weights @ round.updates / max(1, int(valid.sum())), verdicts)
+        if not valid.any():
+            return Outcome(np.zeros_like(round.parent), verdicts)
+        weights = valid * shrinkage(round.updates, self.clip * round.usual_length(valid))
+        return Outcome(weights @ round.updates / int(valid.sum()), verdicts)
 
     def judge(self, round: Round) -> list[Verdict]:
         """Return a verdict for each update."""
@@ -45,10 +47,12 @@ def _examine(exam: Exam, update: Floats, sender: str) -> Verdict:
 
 
 def _copies(round: Round, candidates: list[int]) -> list[int]:
-    """Of updates that are alike, the most trusted sender's is the original."""
+    """Of updates that are alike, the most trusted sender's is the original. Lots break a tie."""
     if len(candidates) < 2:
         return []
-    ranked = sorted(candidates, key=lambda index: -round.trust[index])
+    ranked = sorted(
+        round.rng.permutation(candidates).tolist(), key=lambda index: -round.trust[index]
+    )
     prints = unit(np.stack([round.exam.fingerprint(round.updates[index]) for index in ranked]))
     alike = np.tril(prints @ prints.T > round.exam.copy_cosine, k=-1)
     return [index for index, earlier in zip(ranked, alike, strict=True) if earlier.any()]

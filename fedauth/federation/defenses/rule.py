@@ -20,7 +20,7 @@ class Rule(Defense):
     def aggregate(self, round: Round) -> Outcome:
         updates = round.updates
         if self.clip:
-            updates = updates * shrinkage(updates, self.clip * round.usual_length)[:, None]
+            updates = updates * shrinkage(updates, self.clip * round.usual_length())[:, None]
         return self.combine(updates, round)
 
     @abstractmethod

@@ -75,6 +75,11 @@ class View:
         """Return what an attacker would send if it were honest."""
         return self.train(attacker.clean, attacker.identity)
 
+    @property
+    def devices(self) -> list[str]:
+        """The identities of the round's devices."""
+        return sorted([*self.honest, *(attacker.identity for attacker in self.attackers)])
+
     @cached_property
     def benign(self) -> Floats:
         """(n, d): every selected device's honest update, the attackers' own included."""

@@ -14,6 +14,7 @@ class LittleIsEnough(Attack):
     """Baruch et al., A Little Is Enough: shift the mean by z spreads in every coordinate."""
 
     z: float = 1.5
+    """The paper derives it from the number of attackers, by a formula that fails for a majority."""
 
     def craft_all(self, view: View) -> Sequence[Floats]:
         return [view.benign.mean(axis=0) + self.z * _spread(view.benign)] * len(view.attackers)

@@ -28,7 +28,9 @@ class LabelFlip(Attack):
     scale: float = Field(30, gt=0)
 
     def craft(self, view: View, attacker: Attacker) -> Floats:
-        other = view.rng.choice([name for name in view.roster if name != attacker.identity])
+        other = view.rng.choice(
+            [name for name in view.devices if name != attacker.identity] or [attacker.victim]
+        )
         flipped = view.rng.random(len(attacker.clean)) < self.share
         claimed = np.where(flipped, other, attacker.identity).tolist()
         return self.scale * view.train(attacker.clean, claimed)
