@@ -1,5 +1,7 @@
 """The audit of a motion task's run directory. It needs no key, and runs no code from there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +21,9 @@ from fedauth.federation.decision import Judge
 from fedauth.federation.defenses import Defense
 from fedauth.federation.journal import UPDATES_FOLDER, Journal
 from fedauth.ledger.audit import ChainAudit, audit_directory
-from fedauth.ledger.directory import open_ledger
+from fedauth.ledger.development import LOCAL_CHAIN_ID
+from fedauth.ledger.directory import CHAIN_FILE, Location, open_ledger
+from fedauth.settings import flatten
 
 _BEYOND_ANY_AUDIT = "whether the requester left updates out, or selected devices fairly"
 
@@ -37,15 +41,35 @@ def audit(directory: Path, defense: Defense | None, *, rpc: str | None = None) -
 
     `defense` is the run's own. Without it, verdicts are not recomputed.
     """
+    is_run = (directory / SETTINGS_FILE).exists()
+    with _unreadable_fails():
+        if is_run and Location.read(directory).chain_id == LOCAL_CHAIN_ID:
+            (directory / CHAIN_FILE).stat()
     chain = audit_directory(directory, rpc)
     findings = Findings(list(chain.checked), [])
-    if chain.rounds or (directory / SETTINGS_FILE).exists():
-        try:
+    with _unreadable_fails():
+        if chain.rounds and not any(chain.terms.task_hash):
+            _check_another_app(Journal(directory), chain, findings)
+        elif chain.rounds or is_run:
             _check_files(directory, chain, defense, rpc, findings)
-        except (InputError, OSError) as error:  # a file that the chain vouches for is unreadable
-            raise AuditError(str(error)) from error
     findings.unchecked.append(_BEYOND_ANY_AUDIT)
     return findings
+
+
+@contextmanager
+def _unreadable_fails() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise AuditError(str(error)) from error
+
+
+def _check_another_app(journal: Journal, chain: ChainAudit, findings: Findings) -> None:
+    """A contract that names no task is some other Flower app's, whose validator is not here."""
+    rounds = check_journal(journal, chain)
+    check_model(journal, chain)
+    findings.checked.append(f"{len(rounds)} journal files, and the model file")
+    findings.unchecked.append("quality unchecked: this is not the motion task")
 
 
 def _check_files(
@@ -64,8 +88,13 @@ def _check_files(
         findings.unchecked.append(f"the model: only {len(rounds)} of {task.rounds} rounds have run")
     if (directory / SUMMARY_FILE).exists():
         with open_ledger(directory, rpc) as ledger:
-            _check_tables(Results.read(directory), Results.collect(ledger, journal, {}))
+            stored, rebuilt = Results.read(directory), Results.collect(ledger, journal, {})
+        _check_tables(stored, rebuilt)
+        _check_summary(stored, rebuilt, task)
         findings.checked.append("the verdicts, trust and rewards in the tables")
+        findings.unchecked.append("accuracy, and who attacked: they need the owners' recordings")
+    else:
+        findings.unchecked.append(f"the tables: there is no {SUMMARY_FILE}")
 
     if not (directory / UPDATES_FOLDER).is_dir():
         findings.unchecked.append("quality unchecked: the updates were not kept (--keep-updates)")
@@ -105,14 +134,22 @@ def _judge(
     )
 
 
+def _check_summary(stored: Results, rebuilt: Results, task: Task) -> None:
+    claimed, known = flatten(stored.summary), flatten(rebuilt.summary)
+    truths = {key: known[key] for key in ("model_sha256", "rounds", "paid_rate.all")}
+    truths |= {key: getattr(task, key) for key in ("seed", "defense") if key in claimed}
+    for key, truth in (truths | {"devices": len(stored.devices)}).items():
+        if claimed.get(key) != truth:
+            raise AuditError(f"{SUMMARY_FILE} gives {key} as {claimed.get(key)!r}, not {truth!r}")
+
+
 def _check_tables(stored: Results, rebuilt: Results) -> None:
-    if stored.summary.get("model_sha256") != rebuilt.summary["model_sha256"]:
-        raise AuditError(f"{SUMMARY_FILE} names another model than the chain")
+    # Devices may have enrolled since the run ended, but those have no records.
+    listed = (pl.int_range(pl.len()) < len(stored.devices)) | (pl.col("updates") > 0)
     tables = {
         "updates.csv": (stored.updates, rebuilt.updates),
         "rounds.csv": (stored.rounds, rebuilt.rounds.drop("seconds")),
-        # Devices may have enrolled since the run ended.
-        "devices.csv": (stored.devices, rebuilt.devices.head(len(stored.devices))),
+        "devices.csv": (stored.devices, rebuilt.devices.filter(listed)),
     }
     for name, (table, truth) in tables.items():
         if len(table) != len(truth) or not set(truth.columns) <= set(table.columns):

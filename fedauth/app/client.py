@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 from flwr.app import Context, Message, RecordDict
@@ -31,11 +31,19 @@ class Trainer:
     features: Features
     simulated: bool = False
     """Everyone knows the task's seed, so only a simulation may draw gradient noise from it."""
+    _noised: dict[int, Floats] = field(default_factory=dict, init=False)
 
     def train(self, parent: Floats, number: int, roster: Sequence[str]) -> Floats:
         """Return the local model of a round."""
-        secret = self.task.training.gradient_noise and not self.simulated
-        seed = secrets.randbits(256) if secret else self.task.seed
+        if self.simulated or not self.task.training.gradient_noise:
+            return self._train(parent, number, roster, self.task.seed)
+        # Asked again in the same round, give the same answer: fresh noise could be averaged away.
+        if number not in self._noised:
+            self._noised.clear()
+            self._noised[number] = self._train(parent, number, roster, secrets.randbits(256))
+        return self._noised[number]
+
+    def _train(self, parent: Floats, number: int, roster: Sequence[str], seed: int) -> Floats:
         return train(
             self.encoder,
             parent,

@@ -1,11 +1,12 @@
 """Taking a run directory for one's own, without ever overwriting another run."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fedauth.errors import InputError
+from fedauth.errors import InputError, LedgerError
 from fedauth.ledger.directory import CHAIN_FILE, LOCATION_FILE, SEED_FILE
 from fedauth.settings import flatten
 from fedauth.storage import Format, locked, make_folder
@@ -35,7 +36,7 @@ def claim(directory: Path, settings: Mapping[str, Any], *, resume: bool) -> Iter
     """Lock the directory, and hold a resumed run to the settings that it began with."""
     require_free(directory, resume=resume)
     make_folder(directory)
-    with locked(directory / _LOCK_FILE):
+    with _removed_if_unused(directory), locked(directory / _LOCK_FILE):
         require_free(directory, resume=resume)  # another process may have been quicker
         for draft in directory.rglob(".*.draft"):
             draft.unlink()
@@ -57,6 +58,16 @@ def write_settings(directory: Path, settings: Mapping[str, Any]) -> None:
 
 def read_settings(directory: Path) -> dict[str, Any]:
     return _SETTINGS.read_json(directory / SETTINGS_FILE)
+
+
+@contextmanager
+def _removed_if_unused(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, LedgerError):
+        if [path.name for path in directory.iterdir()] == [_LOCK_FILE]:
+            shutil.rmtree(directory)
+        raise
 
 
 def _is_harmless(path: Path) -> bool:

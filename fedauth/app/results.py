@@ -17,8 +17,15 @@ from fedauth.storage import Format, write_atomically
 
 SUMMARY_FILE = "summary.json"
 _SUMMARY = Format("summary", 1)
-_TABLES = "rounds", "updates", "devices", "stages", "tradeoff"
+_TABLES = {  # and the columns that every run has
+    "rounds": {"round", "selected", "valid"},
+    "updates": {"round", "identity", "authentic", "valid", "reason", "trust"},
+    "devices": {"identity", "updates", "valid", "trust", "earned_ether"},
+    "stages": {"stage", "seconds"},
+    "tradeoff": {"false_accept_rate", "false_reject_rate"},
+}
 _UNKNOWN = "eer", "eer_strangers", "tpr", "tnr", "balanced_accuracy", "attackers"
+_IN_EVERY_SUMMARY = {*_UNKNOWN, "synthetic", "devices", "rounds", "paid_rate", "model_sha256"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,8 @@ class Results:
     @classmethod
     def read(cls, directory: Path) -> Self:
         summary = _SUMMARY.read_json(directory / SUMMARY_FILE)
+        if missing := _IN_EVERY_SUMMARY - summary.keys():
+            raise InputError(f"{directory / SUMMARY_FILE}: damaged, with no {min(missing)}")
         return cls(summary, *(_read_table(directory / f"{name}.csv") for name in _TABLES))
 
 
@@ -88,6 +97,9 @@ def _read_table(path: Path) -> pl.DataFrame:
     try:
         text = dict.fromkeys(["identity", "update_hash", "model_sha256"], pl.String)
         types = {**text, "round": pl.Int64}  # a run may have no updates to infer it from
-        return pl.read_csv(path.read_bytes(), schema_overrides=types, infer_schema_length=None)
+        table = pl.read_csv(path.read_bytes(), schema_overrides=types, infer_schema_length=None)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path}: missing or damaged") from error
+    if missing := _TABLES[path.stem] - set(table.columns):
+        raise InputError(f"{path}: damaged, with no column {min(missing)}")
+    return table

@@ -40,6 +40,8 @@ class Analysis:
         filled = [defaults | own for own in labels]
         varying = [key for key in mentioned if len({str(own[key]) for own in filled}) > 1]
         axes = [*_CORE, *(key for key in varying if key not in {*_CORE, "seed"})]
+        short = _short_names({own["data"] for own in filled})
+        filled = [own | {"data": short[own["data"]]} for own in filled]
         summaries = [result.get("summary", {}) for result in results]
         measured = [_rates(summary) for summary in summaries]
         rows = [
@@ -140,9 +142,13 @@ class Analysis:
         return curves.with_columns(interval=_intervals(curves["changes"])).drop("changes")
 
 
+def _short_names(sources: set[str]) -> dict[str, str]:
+    """Call each data set by its file's name, unless two share one."""
+    names = {source: Path(source).name.removesuffix(".zip") for source in sources}
+    return names if len(set(names.values())) == len(names) else {s: s for s in sources}
+
+
 def _label(axis: str, value: Any) -> Any:
-    if axis == "data":
-        return Path(value).name.removesuffix(".zip")
     return float(value) if axis == "attackers" else str(value)
 
 

@@ -21,7 +21,7 @@ class Signer:
 
     key: DeviceKey
     domain: Domain
-    published: Callable[[], tuple[int, bytes]]
+    published: Callable[[], tuple[int, bytes] | None]
     """Reads the open round and its parent model's hash from the chain."""
     available: Callable[[int], bool] = lambda _round: True
     """Whether the device is charged and on Wi-Fi in a round."""
@@ -36,7 +36,9 @@ def signing_mod(signer_of: Callable[[Context], Signer]) -> Mod:
         signer, number = signer_of(context), round_of(message.content)
         parent_hash = weights_hash(unpack(only_arrays(message.content)))
         if signer.published() != (number, parent_hash):
-            raise SignatureError(f"round {number}: the model sent is not the one on the chain")
+            raise SignatureError(
+                f"round {number}: the chain has no such open round, or names another model"
+            )
         reply = call_next(message, context)
         if reply.has_content():
             sign_reply(reply.content, signer.key, signer.domain, number, parent_hash)

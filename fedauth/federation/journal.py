@@ -10,9 +10,9 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from fedauth.errors import InputError, StorageError
 from fedauth.federation.decision import State
@@ -42,6 +42,12 @@ class Decision(BaseModel):
     refusals: list[Refusal]
     model_hash: bytes
 
+    @model_validator(mode="after")
+    def _has_a_reason_for_each_record(self) -> Self:
+        if len(self.reasons) != len(self.records):
+            raise ValueError("reasons and records differ in number")
+        return self
+
 
 class Settled(Decision):
     """A round that the chain has settled. Rewards and trust are read from the chain."""
@@ -57,6 +63,11 @@ class KeptRound:
     parent: Arrays
     submitted: Mapping[str, Arrays]
     trust: Mapping[str, float]
+
+
+class _KeptHeader(BaseModel):
+    senders: list[str]
+    trust: dict[str, float]
 
 
 class Journal:
@@ -107,9 +118,10 @@ class Journal:
             number += 1
 
     def kept(self, number: int) -> KeptRound:
-        arrays, header = _UPDATES.read_arrays(self._updates(number))
-        submitted = {sender: _under(sender, arrays) for sender in header["senders"]}
-        return KeptRound(_under("parent", arrays), submitted, header["trust"])
+        arrays, stored = _UPDATES.read_arrays(path := self._updates(number))
+        header = _validated(_KeptHeader, stored, path)
+        submitted = {sender: _under(sender, arrays) for sender in header.senders}
+        return KeptRound(_under("parent", arrays), submitted, header.trust)
 
     def write_model(self, model: Arrays) -> None:
         MODEL.write_arrays(self.directory / MODEL_FILE, model, {})

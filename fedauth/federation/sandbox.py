@@ -8,9 +8,10 @@ from pathlib import Path
 from flwr.app import Context
 
 from fedauth.federation.client import Signer
+from fedauth.federation.journal import Journal
 from fedauth.identity import DeviceKey, seeded_centre, seeded_device_key
 from fedauth.ledger.development import fund
-from fedauth.ledger.directory import adopt_seed, connect, establish, require_budget
+from fedauth.ledger.directory import Location, adopt_seed, connect, establish, require_budget
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import sign_enrolment
 from fedauth.ledger.terms import Incentives, Terms
@@ -29,10 +30,9 @@ class Sandbox:
         key = self.keys[int(context.node_config["partition-id"])]
         return Signer(key, self.ledger.domain, self.published)
 
-    def published(self) -> tuple[int, bytes]:
-        """Return the open round, and its parent model's hash."""
-        status = self.ledger.status()
-        return status.round, status.model_hash
+    def published(self) -> tuple[int, bytes] | None:
+        """Return the open round and its parent model's hash, if a round is open."""
+        return self.ledger.status().open_round
 
 
 @contextmanager
@@ -57,6 +57,8 @@ def open_sandbox(
     )
     budget = rounds * terms.round_reward
     with connect(directory, rpc) as chain:
+        if Journal(directory).checkpoint():  # a run in progress must never get a new contract
+            Location.read(directory).open(chain)
         requester = fund(chain, adopt_seed(directory, chain, seed), budget)
         ledger = establish(directory, chain, requester, terms, budget)
         require_budget(ledger, rounds)

@@ -28,6 +28,11 @@ class Status:
     model_hash: bytes
     budget: int
 
+    @property
+    def open_round(self) -> tuple[int, bytes] | None:
+        """The number and parent hash of the round in progress, if there is one."""
+        return (self.round, self.model_hash) if self.in_round else None
+
 
 class LedgerView:
     """A contract's terms, state and history. Each answer reflects the chain's latest block."""

@@ -134,7 +134,8 @@ def _federate(
     coalition = Coalition(attack, population, nodes, lambda: strategy.state.optimizer.get("step"))
 
     def announce() -> None:
-        snapshot.publish(*sandbox.published())
+        status = sandbox.ledger.status()
+        snapshot.publish(status.round, status.model_hash)
 
     run_apps(
         server_app(lambda grid, _: nullcontext((requester, Relay(grid, coalition, announce)))),

@@ -80,9 +80,14 @@ def test_noise_follows_the_papers_schedule(number):
 )
 def test_a_real_devices_noise_cannot_be_worked_out_from_the_task(noise, simulated, repeats):
     task = Task.parse({"training.gradient_noise": noise})
-    trainer = Trainer("a", task, model().encoder, model().background.features, simulated)
-    twice = (trainer.train(model().weights, 1, ["a", "b"]) for _ in range(2))
-    assert np.array_equal(*twice) == repeats
+    one, other = (
+        Trainer("a", task, model().encoder, model().background.features, simulated) for _ in "ab"
+    )
+    first, asked_again, elsewhere = (
+        trainer.train(model().weights, 1, ["a", "b"]) for trainer in (one, one, other)
+    )
+    assert np.array_equal(first, elsewhere) == repeats
+    assert np.array_equal(first, asked_again)
 
 
 def test_epsilon_is_a_close_bound_on_the_gaussian_mechanisms_exact_one():

@@ -11,6 +11,7 @@ from fedauth.federation import decision
 from fedauth.federation.defenses import ProofOfQuality
 from fedauth.simulation.run import simulate
 from fedauth.storage import Format
+from tests.federation.toy import toy
 from tests.simulation.small import small
 
 KEPT = {"attack": "sign-flip", "attackers": 0.25, "keep_updates": True}
@@ -47,6 +48,13 @@ def test_other_defenses_are_recomputed_too(fedauth, tmp_path, scratch, defense):
     assert "every MAE, verdict and aggregate" in fedauth("audit", tmp_path).out
 
 
+def test_another_flower_apps_run_is_checked_as_far_as_it_can_be(fedauth, tmp_path):
+    with toy(tmp_path) as task:
+        task.run()
+    audit = fedauth("audit", tmp_path)
+    assert (audit.status, "not the motion task" in audit.out) == (0, True)
+
+
 def flip_last_bit(path):
     content = path.read_bytes()
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
@@ -78,9 +86,12 @@ def alter_chain(run):
         )
 
 
-def alter_settings(run):
-    path = run / "settings.json"
-    path.write_text(path.read_text().replace('"poq"', '"none"'))
+def replacing(name, old, new):
+    return lambda run: (run / name).write_text((run / name).read_text().replace(old, new, 1))
+
+
+def cut_devices(run):
+    (run / "devices.csv").write_text("\n".join((run / "devices.csv").read_text().split("\n")[:2]))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +105,13 @@ def alter_settings(run):
         (alter_verdict, "round 2, device {}: the journal's verdict"),
         (alter_table, "round 2, device {}: updates.csv"),
         (lambda run: (run / "rounds/00003.json").unlink(), "holds 2 rounds and the chain 3"),
-        (alter_settings, "settings"),
+        (replacing("settings.json", '"poq"', '"none"'), "settings"),
+        (replacing("summary.json", '"all": 0.75', '"all": 1.0'), "paid_rate.all as 1.0, not 0.75"),
+        (replacing("summary.json", '"paid_rate"', '"pay"'), "with no paid_rate"),
+        (replacing("rounds/00001.json", '"reasons": [', '"reasons": ["valid",'), "damaged"),
+        (replacing("ledger.json", "{", ""), "damaged"),
+        (cut_devices, "devices.csv has other rows"),
+        (lambda run: (run / "chain.sqlite").unlink(), "chain.sqlite"),
         (alter_chain, "fedauth: "),
     ],
 )

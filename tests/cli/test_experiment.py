@@ -64,10 +64,11 @@ def test_an_experiment_runs_each_cell_once_and_reports(fedauth, tmp_path, monkey
         ("seed = []", "the list for seed is empty"),
         ('defense = ["poq", "pog"]', "unknown defense 'pog'"),
         ('data = ["synthetic", "absent"]', "absent"),
+        ("central = true", 'add defense = "none"'),
         ("part = 3", "[[part]]"),
         (f"seed = {list(range(400))}\nrounds = {list(range(1, 400))}", "the limit is 100,000"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_every_cell_is_checked_before_any_runs(fedauth, tmp_path, grid, cause):
     (tmp_path / "grid.toml").write_text(grid)
@@ -75,6 +76,18 @@ def test_every_cell_is_checked_before_any_runs(fedauth, tmp_path, grid, cause):
     assert run.status == 2
     assert cause in run.err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_cell_that_cannot_run_does_not_stop_the_others(fedauth, tmp_path):
+    (tmp_path / "grid.toml").write_text(
+        'attack = "none"\nattackers = [0.9, 0.5]\ndefense = "oracle"'
+    )
+    fedauth("experiment", tmp_path / "grid.toml", *FLAGS, "--workers", 1, "--out", tmp_path / "out")
+    results = pl.read_csv(tmp_path / "out/results.csv").select("status", "paid_honest")
+    assert results.rows() == [
+        ("failed: attackers = 0.9 leaves none of 4 honest", None),
+        ("done", 1),
+    ]
 
 
 def test_another_directory_is_never_overwritten(fedauth, tmp_path):

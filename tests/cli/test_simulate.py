@@ -54,6 +54,8 @@ def test_a_run_prints_its_results_and_leaves_a_whole_directory(fedauth, tmp_path
         (["unknown.toml"], "unknown setting 'model.layers'"),
         (["broken.toml"], "broken.toml: not valid TOML"),
         (["--resume"], "--resume needs"),
+        (["--attack", "noise", "--attackers", "0.01"], "of 12 devices rounds to none"),
+        (["--rpc", "nonsense"], "http"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(
@@ -65,7 +67,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(
     run = fedauth("simulate", *arguments)
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
     assert cause in run.err
-    assert not (tmp_path / "runs").exists()
+    assert not list(tmp_path.glob("runs/*"))
 
 
 def test_too_few_people(fedauth, tmp_path, data_dir):
@@ -88,7 +90,7 @@ def test_resuming_never_runs_code_that_only_the_directory_names(fedauth, tmp_pat
     settings = {"format": 1, "kind": "settings", "defense": f"{tmp_path}/trap.py:Trap"}
     (tmp_path / "settings.json").write_text(json.dumps(settings))
     assert "name it with --defense" in fedauth("simulate", "--resume", "--out", tmp_path).err
-    assert fedauth("audit", tmp_path).status == 2
+    assert fedauth("audit", tmp_path).status == 1
     assert not (tmp_path / "sprung").exists()
 
 

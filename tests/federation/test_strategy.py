@@ -12,7 +12,7 @@ from fedauth.federation.defenses import DEFENSES
 from fedauth.federation.messages import CLAIM, attach_claim, unverified_claim
 from fedauth.federation.sandbox import Sandbox, seeded_key
 from fedauth.federation.weights import pack
-from tests.federation.toy import WIDTH, toy
+from tests.federation.toy import START, WIDTH, toy
 
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 
@@ -73,8 +73,11 @@ def altered(content, task):
     content["arrays"] = pack({"w": np.ones(WIDTH, np.float32)})
 
 
-def garbage(content, task):
-    content["arrays"] = ArrayRecord({"w": Array("float32", (WIDTH,), "numpy.ndarray", b"junk")})
+def garbage(data):
+    def change(content, task):
+        content["arrays"] = ArrayRecord({"w": Array("float32", (WIDTH,), "numpy.ndarray", data)})
+
+    return change
 
 
 def no_weights(content, task):
@@ -92,7 +95,9 @@ def no_weights(content, task):
         (high_s, "forged"),
         (signed_by_an_outsider, "not selected"),
         (altered, "altered"),
-        (garbage, "unreadable"),
+        (garbage(b"junk"), "unreadable"),
+        (garbage(b"PK\x03\x04junk"), "unreadable"),
+        (garbage(b"\x93NUMPY\x01\x00\x04\x00{'a'"), "unreadable"),
         (no_weights, "unreadable"),
     ],
 )
@@ -161,6 +166,42 @@ def test_a_device_that_fails_or_is_late_is_absent(tmp_path):
     with toy(tmp_path) as task:
         task.run(lose_two)
         assert (task.shares(), task.trust(0), task.trust(1)) == ([0, 0, 1], 0.5, 0.5)
+
+
+def test_a_round_too_small_for_the_rule_pays_and_moves_nothing(tmp_path):
+    with toy(tmp_path) as task:
+        assert not task.run(lambda replies: replies[1:], defense=DEFENSES["krum"]()).any()
+        assert (task.shares(), task.rows(1)["reason"][0]) == ([0, 1, 1], "unjudged")
+
+
+def test_refused_updates_do_not_set_the_clip(tmp_path):
+    with toy(tmp_path) as task:
+
+        def two_send_the_parent_back(replies):
+            for reply, key in zip(replies[:2], task.sandbox.keys, strict=False):
+                parent_hash, reply.content["arrays"] = (
+                    reply.content[CLAIM]["parent_hash"],
+                    pack(START),
+                )
+                sign_reply(reply.content, key, task.sandbox.ledger.domain, 1, parent_hash)
+            return replies
+
+        np.testing.assert_allclose(task.run(two_send_the_parent_back)[:3], [0, 0, 0.1])
+
+
+def test_byte_order_makes_no_difference(tmp_path):
+    def swap(content):
+        content["arrays"] = pack({"w": content["arrays"]["w"].numpy().astype(">f4")})
+
+    with toy(tmp_path) as task:
+        task.run(changing_the_first(swap))
+        assert task.shares() == [1, 1, 1]
+
+
+def test_between_rounds_the_chain_names_nothing_to_train_on(tmp_path):
+    with toy(tmp_path) as task:
+        task.run()
+        assert task.sandbox.published() is None
 
 
 def test_without_a_valid_update_the_model_stays(tmp_path):

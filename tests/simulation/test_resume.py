@@ -1,6 +1,7 @@
 import errno
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -8,8 +9,9 @@ import time
 import pytest
 import requests
 
+from fedauth.app.client import Trainer
 from fedauth.app.results import Results
-from fedauth.errors import InputError, LedgerError, StorageError
+from fedauth.errors import FedauthError, InputError, LedgerError, StorageError
 from fedauth.simulation.run import simulate
 from fedauth.storage import locked
 from tests.anvil import anvil
@@ -47,6 +49,20 @@ def test_a_full_disk_is_named_and_the_run_resumes(tmp_path, scratch, unbroken):
     for _ in "resumed", "already finished":
         resumed = simulate(small(**ATTACKED, workers=2), tmp_path, resume=True, scratch=scratch)
         assert ending(resumed) == unbroken
+
+
+def test_a_failing_machine_stops_the_run_and_changes_no_result(tmp_path, scratch, unbroken):
+    def exhausted(*_):
+        raise MemoryError
+
+    with pytest.MonkeyPatch.context() as patch:
+        fail = in_round_two(lambda: patch.setattr(Trainer, "train", exhausted))
+        with pytest.raises(FedauthError, match="failed with MemoryError"):
+            simulate(small(**ATTACKED), tmp_path, scratch=scratch, progress=fail)
+    lost = shutil.copytree(tmp_path, tmp_path / "lost", ignore=shutil.ignore_patterns("chain.*"))
+    with pytest.raises(LedgerError, match="no fedauth task"):
+        simulate(small(**ATTACKED), lost, resume=True, scratch=scratch)
+    assert ending(simulate(small(**ATTACKED), tmp_path, resume=True, scratch=scratch)) == unbroken
 
 
 def test_a_dead_node_is_named_and_the_run_resumes(tmp_path, scratch, unbroken):

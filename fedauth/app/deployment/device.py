@@ -83,10 +83,10 @@ class Participant:
         signer = Signer(self.key, self.ledger.domain, self._published)
         return client_app(lambda _: signer, lambda _: trainer)
 
-    def _published(self) -> tuple[int, bytes]:
+    def _published(self) -> tuple[int, bytes] | None:
         status = self.ledger.status()
         logging.getLogger(__name__).info("selected in round %d", status.round)
-        return status.round, status.model_hash
+        return status.open_round
 
     def _require_enrolled(self) -> None:
         identity = self.key.identity
