@@ -27,6 +27,7 @@ from fedauth.auth.encoder import WEIGHTS, Encoder, Inputs, codes
 from fedauth.auth.features import Features
 from fedauth.auth.settings import TrainingSettings
 from fedauth.auth.training import train
+from fedauth.federation.defenses.base import lengths
 from fedauth.federation.validation import PROBE, Check, Exam, unit
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
@@ -36,6 +37,10 @@ ROWS = 32
 LEAST_WORK = np.array([0.35, -0.5])  # of a validator's fall in MAE
 MOST_CROSS = np.array([0.17, 0.3])  # of a newcomer's fall in MAE
 MOST_BLEND = 0.6  # of the update's own fall, for the code that it helps third most
+MOST_WIRING = 0.4
+# The last three are scaled by this plus the sender's trust. A backdoor that slips through once is
+# soon learnt and stops showing, while a well-learnt honest device can cross them by chance.
+LEAST_LEEWAY = 0.4
 MOST_LENGTH = 3  # of a newcomer's length
 MOST_NOISE = 0.7  # of the way from real motion to the decoys
 LEAST_NOVELTY = 0.35  # of a validator's, above that of an update made from public data
@@ -121,16 +126,18 @@ class MotionExam(Exam):
         errors = [1 - np.maximum(own, 0), np.maximum(embeddings @ codes([sender])[0], 0)]
         return float(np.mean(errors))
 
-    def checks(self, update: Floats, sender: str) -> Sequence[Check]:
+    def checks(self, update: Floats, sender: str, trust: float) -> Sequence[Check]:
         limits, code, shifts = self._limits, codes([sender])[0], self._shifts(update)
         before, falls = float(1 - self._before @ code) / 2, shifts @ code
         maes, most = before - falls.astype(float), before - limits.work
         rises = np.sort((shifts - np.outer(falls, code)) @ self._all_codes.T)
+        leeway = LEAST_LEEWAY + trust
         checks = [
             Check("no work", maes[0], most[0]),
             Check("harmful", maes[1], most[1]),
-            *map(partial(Check, "trains for another device"), rises[:, -1], limits.cross),
-            Check("blend of others' updates", rises[0, -3:][0], MOST_BLEND * falls[0]),
+            *map(partial(Check, "trains for another device"), rises[:, -1], leeway * limits.cross),
+            Check("blend of others' updates", rises[0, -3:][0], leeway * MOST_BLEND * falls[0]),
+            Check("trains for another device", self._wiring(update, code), leeway * MOST_WIRING),
             Check("too long", float(np.linalg.norm(update)), limits.length),
         ]
         if self._has_template:
@@ -190,6 +197,16 @@ class MotionExam(Exam):
         bodies = self._body, self._encoder.body(named, self._inputs)
         after = np.stack([self._encoder.head(named, body).mean(dim=0).numpy() for body in bodies])
         return np.asarray((after - self._before) / 2)
+
+    def _wiring(self, update: Floats, code: Floats) -> float:
+        """The most of the output layer's change that leads from any units to one other code.
+
+        Pulling some windows to a code while pushing others away cancels on real rows, but not here.
+        """
+        named = self._named(update)
+        layer = np.hstack([named[name].numpy() for name in self._body])  # (256, units)
+        to_others = self._all_codes @ (layer - np.outer(code, code @ layer))
+        return float(lengths(np.maximum(to_others, 0)).max() / (np.linalg.norm(layer) or 1))
 
     def _falls(self, update: Floats, sender: str) -> Floats:
         return np.asarray(self._shifts(update) @ codes([sender])[0])

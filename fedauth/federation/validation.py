@@ -42,7 +42,7 @@ class Exam(ABC):
         """Return the validation MAE of the sender's local model."""
 
     @abstractmethod
-    def checks(self, update: Floats, sender: str) -> Sequence[Check]:
+    def checks(self, update: Floats, sender: str, trust: float) -> Sequence[Check]:
         """Return the update's measurements. The first is an MAE, which the chain records."""
 
     def fingerprint(self, update: Floats) -> Floats:
@@ -95,7 +95,7 @@ class _MaeExam(Exam):
     def mae(self, update: Floats, sender: str = "") -> float:
         return float(self._validator.mae(self._layout.unflatten(self._parent + update)))
 
-    def checks(self, update: Floats, sender: str) -> Sequence[Check]:
+    def checks(self, update: Floats, sender: str, trust: float) -> Sequence[Check]:
         before, chance = self._baseline
         return [
             Check("harmful", self.mae(update), before + self._validator.harm),

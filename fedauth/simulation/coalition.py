@@ -16,6 +16,7 @@ from fedauth.auth.features import Features, extract
 from fedauth.federation.client import sign_reply
 from fedauth.federation.messages import only_arrays
 from fedauth.federation.weights import unpack, weights_hash
+from fedauth.ledger.view import LedgerView
 from fedauth.seeds import generator
 from fedauth.simulation.attacks import Attack, Attacker, View
 from fedauth.simulation.nodes import Nodes
@@ -46,10 +47,11 @@ class Coalition:
         attack: Attack,
         population: Population,
         nodes: Nodes,
+        ledger: LedgerView,
         last_step: Callable[[], Floats | None],
     ) -> None:
         self._attack, self._population, self._nodes = attack, population, nodes
-        self._last_step = last_step
+        self._ledger, self._last_step = ledger, last_step
         self._devices: Sequence[Device] = population.attackers
         self._ranks = {device.identity: rank for rank, device in enumerate(self._devices)}
         self._member = lru_cache(maxsize=256)(self._prepare)
@@ -74,6 +76,7 @@ class Coalition:
             honest={
                 i: unpack(only_arrays(honest[i].content))[WEIGHTS] - parent for i in sorted(honest)
             },
+            trust={identity: d.trust for identity, d in self._ledger.devices().items()},
             member=self._member,
             own_gate=self._own_gate,
             encoder=self._nodes.encoder,

@@ -131,7 +131,9 @@ def _federate(
     nodes = Nodes(
         scenario, validator.encoder, sandbox.ledger.domain, snapshot, sandbox.keys, shelved
     )
-    coalition = Coalition(attack, population, nodes, lambda: strategy.state.optimizer.get("step"))
+    coalition = Coalition(
+        attack, population, nodes, sandbox.ledger, lambda: strategy.state.optimizer.get("step")
+    )
 
     def announce() -> None:
         status = sandbox.ledger.status()

@@ -22,7 +22,7 @@ class FirstCoordinate(Exam):
     def mae(self, update, sender):
         return update[0]
 
-    def checks(self, update, sender):
+    def checks(self, update, sender, trust):
         return [Check("no work", update[0], 0)]
 
 

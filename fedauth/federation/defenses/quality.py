@@ -2,17 +2,17 @@
 Authentication Method Using Motion Sensors.
 
 Each update is judged alone, against limits that come from the requester's own data. So the
-verdicts do not depend on how many devices attack, and the gate needs no memory.
+verdicts do not depend on how many devices attack, and its only memory is the chain's trust.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from fedauth.arrays import Floats
 from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict, shrinkage
-from fedauth.federation.validation import Exam, unit
+from fedauth.federation.validation import Check, unit
 
 
 class ProofOfQuality(Defense):
@@ -31,15 +31,15 @@ class ProofOfQuality(Defense):
 
     def judge(self, round: Round) -> list[Verdict]:
         """Return a verdict for each update."""
-        pairs = zip(round.updates, round.senders, strict=True)
-        verdicts = [_examine(round.exam, update, sender) for update, sender in pairs]
+        verdicts = list(
+            map(_verdict, map(round.exam.checks, round.updates, round.senders, round.trust))
+        )
         for index in _copies(round, [i for i, verdict in enumerate(verdicts) if verdict.valid]):
             verdicts[index] = replace(verdicts[index], valid=False, reason="copy")
         return verdicts
 
 
-def _examine(exam: Exam, update: Floats, sender: str) -> Verdict:
-    checks = exam.checks(update, sender)
+def _verdict(checks: Sequence[Check]) -> Verdict:
     failed = next((check for check in checks if not check.passed), None)
     if failed:
         return Verdict(False, failed.reason, checks[0].value)

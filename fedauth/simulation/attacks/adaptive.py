@@ -51,7 +51,10 @@ def _strongest(view: View, exam: Exam, attacker: Attacker, public: Floats) -> Fl
         if view.encoder.settings.branches != "lstm":
             _forge_template(view, update, template(view.encoder, honest))
         update = length * unit(update)
-        if all(check.passed for check in exam.checks(update, attacker.identity)):
+        if all(
+            check.passed
+            for check in exam.checks(update, attacker.identity, view.trust[attacker.identity])
+        ):
             return update
     return honest
 

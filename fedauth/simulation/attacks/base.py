@@ -1,6 +1,6 @@
 """What an attack is given, and what it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +45,8 @@ class View:
     """Those who were selected and strike now."""
     honest: dict[str, Floats]
     """The updates that all the other devices have just sent."""
+    trust: Mapping[str, float]
+    """Every device's, as the chain shows it."""
     member: Callable[[int], Attacker]
     """Returns any member of the coalition, by rank."""
     own_gate: Callable[[], MotionValidator]
