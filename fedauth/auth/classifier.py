@@ -18,6 +18,7 @@ from fedauth.metrics import threshold_at
 
 _RIDGE, _SVM_PENALTY = 0.2, 10
 _OWNER_PARTS = 5
+_CAUTION = 10  # a handful of background people understate how well the luckiest strangers do
 _TAIL = 0.04  # the rise in score that makes strangers' windows e times rarer
 
 
@@ -47,7 +48,7 @@ class Classifier:
         solve = _svm if settings.classifier == "svm" else _ridge
         coefficients, intercept, held_out = solve(kernel(points, points), is_owner, groups)
         own, unseen = held_out[is_owner], held_out[~is_owner]
-        threshold = _threshold(unseen, settings.false_accept_rate)
+        threshold = _threshold(unseen, settings.false_accept_rate / _CAUTION)
         return cls(points, coefficients, intercept, threshold, own, unseen, person)
 
     def scores(self, located: Floats) -> Floats:
