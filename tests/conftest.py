@@ -5,11 +5,18 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from fedauth.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_core_for_each_worker():
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")
