@@ -36,6 +36,12 @@ Changes = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+@app.callback()
+def _on_one_thread() -> None:
+    # The matrices are small, and on a busy machine threads that wait for each other cost minutes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 @app.command()
 def enroll(
     name: Name,

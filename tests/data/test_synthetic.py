@@ -82,4 +82,4 @@ def local_error(seed):
 
 @pytest.mark.slow
 def test_people_are_about_as_hard_to_tell_apart_as_real_ones():
-    assert 0.03 < np.mean([local_error(seed) for seed in range(10, 16)]) < 0.08
+    assert 0.015 < np.mean([local_error(seed) for seed in range(10, 16)]) < 0.05
