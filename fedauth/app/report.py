@@ -18,6 +18,7 @@ def headlines(results: Results) -> list[tuple[str, float]]:
     rates = {
         "equal error rate": summary["eer"],
         "the same, against strangers": summary["eer_strangers"],
+        "the same, by the shared encoder alone": summary.get("eer_encoder"),
         "owners accepted": summary["tpr"],
         "impostors rejected": summary["tnr"],
         "attackers accepted by victims": summary.get("attacker_acceptance"),
