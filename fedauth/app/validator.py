@@ -11,7 +11,6 @@ tight limits. Through the whole model it is noisy once a device is well learnt, 
 are loose, and only stop harm that hides in the lower layers.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -44,7 +43,7 @@ LEAST_LEEWAY = 0.4
 MOST_LENGTH = 3  # of a newcomer's length
 MOST_NOISE = 0.7  # of the way from real motion to the decoys
 LEAST_NOVELTY = 0.35  # of a validator's, above that of an update made from public data
-COPY_COSINE = 0.51, 0.04  # and its rise with each tenfold of the roster, for chance lookalikes
+COPY_COSINE = 0.8  # the templates of two different real people can reach 0.7
 _SLIGHTEST_WORK = 0.05  # of a newcomer's, in case the validators have nothing left to teach
 _NEWCOMER = "newcomer"  # the name behind a code that the model has never trained for
 
@@ -110,7 +109,7 @@ class MotionExam(Exam):
         self._everyone = [*enrolled, *validator.names]
         self._has_template = self._encoder.settings.branches != "lstm"
         if self._has_template:
-            self.copy_cosine = COPY_COSINE[0] + COPY_COSINE[1] * math.log10(len(roster))
+            self.copy_cosine = COPY_COSINE
         self._rng = rng
         self._drawn = rng.choice(len(validator.rows), ROWS)
         self.references = np.stack(

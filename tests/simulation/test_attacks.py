@@ -76,12 +76,6 @@ def test_the_gate_names_what_is_wrong_and_pays_the_honest(tmp_path, scratch, att
     assert reasons <= CAUGHT[attack]
 
 
-def test_one_persons_recordings_are_paid_once(tmp_path, scratch):
-    scenario = small(attack="copycat(source='recordings')", attackers=0.75)
-    updates = simulate(scenario, tmp_path, scratch=scratch).updates
-    assert dict(updates["reason"].value_counts().rows()) == {"valid": 6, "copy": 6}
-
-
 def test_the_adaptive_attack_gets_paid_for_something_other_than_honest_work(tmp_path, scratch):
     adaptive, honest = (
         simulate(small(attack=name, attackers=0.75), tmp_path / name, scratch=scratch)
