@@ -26,8 +26,7 @@ from fedauth.auth.encoder import WEIGHTS, Encoder, Inputs, codes
 from fedauth.auth.features import Features
 from fedauth.auth.settings import TrainingSettings
 from fedauth.auth.training import train
-from fedauth.federation.defenses.base import lengths
-from fedauth.federation.validation import PROBE, Check, Exam, unit
+from fedauth.federation.validation import PROBE, Check, Exam, lengths, unit
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
 

@@ -110,7 +110,11 @@ class _MaeExam(Exam):
         return before, max(float(np.sqrt(np.mean(np.square(changes)))), 1e-12)
 
 
+def lengths(vectors: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.vecdot(vectors, vectors)))
+
+
 def unit(vectors: Floats) -> Floats:
     """Scale each row to length 1. A row of zeros stays zero."""
-    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
-    return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
+    sizes = lengths(vectors)[..., None]
+    return np.asarray(vectors / np.where(sizes > 0, sizes, 1))

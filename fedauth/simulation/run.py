@@ -57,7 +57,8 @@ def simulate(
         with stopwatch.stage("read"):
             population = Population.gather(scenario, scratch)
         scenario, settings = population.scenario, resolved_settings(population)
-        defense.require(min(population.terms().seats, len(population.devices)))
+        terms = population.terms()
+        defense.require(min(terms.seats, len(population.devices)))
         stack.enter_context(claim(out, settings, resume=resume))
         journal = Journal(out, keep_updates=scenario.keep_updates)
         if (out / SUMMARY_FILE).exists():
@@ -70,7 +71,7 @@ def simulate(
                     devices=len(population.devices),
                     rounds=scenario.rounds,
                     seed=scenario.seed,
-                    terms=population.terms(),
+                    terms=terms,
                     rpc=rpc,
                 )
             )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedauth.arrays import Floats, Mask
-from fedauth.federation.validation import Exam
+from fedauth.federation.validation import Exam, lengths
 from fedauth.settings import Settings
 from fedauth.storage import Arrays
 
@@ -68,10 +68,6 @@ class Defense(Settings):
 
     def require(self, updates: int) -> None:
         """Raise `NotApplicableError` if the rule is not defined for so few updates."""
-
-
-def lengths(vectors: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.vecdot(vectors, vectors)))
 
 
 def weighted_mean(updates: Floats, weights: Floats | Mask) -> Floats:

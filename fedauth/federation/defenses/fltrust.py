@@ -8,11 +8,10 @@ from fedauth.federation.defenses.base import (
     Defense,
     Outcome,
     Round,
-    lengths,
     verdicts_of,
     weighted_mean,
 )
-from fedauth.federation.validation import unit
+from fedauth.federation.validation import lengths, unit
 
 
 class FLTrust(Defense):

@@ -8,8 +8,7 @@ import torch
 from fedauth.app.template import first_layer, steadied_gram, template
 from fedauth.arrays import Floats
 from fedauth.auth.encoder import WEIGHTS, codes
-from fedauth.federation.defenses.base import lengths
-from fedauth.federation.validation import Exam, unit
+from fedauth.federation.validation import Exam, lengths, unit
 from fedauth.simulation.attacks.base import Attack, Attacker, View
 
 # Pairs of (honest training, pure pull to the attacker's code) to add to one unit of harm.
