@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from fedauth.arrays import Floats
 from fedauth.data.recording import DataSet, Recording
-from fedauth.data.sensors import Sensor, combine
+from fedauth.data.sensors import Sensor, combine, signal_of
+from fedauth.signals.channels import RATE
+from fedauth.signals.denoise import plainly_sound
 from fedauth.signals.resample import Track
 
 
@@ -29,6 +32,15 @@ class Reading:
         recordings, repairs = combine(tracks, shortest=shortest)
         rates = {sensor: track.rate for sensor, track in tracks.items()}
         return cls(layout, recordings, rates, repairs)
+
+    @classmethod
+    def evenly_timed(cls, layout: str, readings: Mapping[Sensor, Floats]) -> Self:
+        """From readings taken together at 50 Hz, which need a clock only to bridge faults."""
+        if all(map(plainly_sound, readings.values())):
+            rates = dict.fromkeys(readings, RATE)
+            return cls(layout, [Recording(signal_of(readings))], rates, Counter())
+        tracks = {sensor: Track.at_rate(values, RATE) for sensor, values in readings.items()}
+        return cls.of(layout, tracks)
 
     def labelled(self, *, visit: int, moving: bool | None = None) -> Self:
         recordings = [replace(found, visit=visit, moving=moving) for found in self.recordings]

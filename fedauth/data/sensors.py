@@ -50,13 +50,6 @@ def gravity_is_estimated(sensors: Collection[Sensor]) -> bool:
     return Sensor.GRAVITY not in sensors and Sensor.LINEAR not in sensors
 
 
-def evenly_timed(readings: Mapping[Sensor, Floats]) -> dict[Sensor, Track]:
-    """Give a clock to readings that were taken together at 50 Hz."""
-    return {
-        sensor: Track(np.arange(len(values)) / RATE, values) for sensor, values in readings.items()
-    }
-
-
 def combine(
     tracks: Mapping[Sensor, Track], *, shortest: int = 2
 ) -> tuple[list[Recording], Counter[str]]:
@@ -72,7 +65,7 @@ def combine(
         times = ticks(start, end, RATE)
         if len(times) >= shortest:
             even = {sensor: resample(track, times, RATE) for sensor, track in repaired.items()}
-            stretches.append(Recording(_channels(even), start=float(times[0])))
+            stretches.append(Recording(signal_of(even), start=float(times[0])))
     return stretches, +repairs
 
 
@@ -87,7 +80,8 @@ def _repair(track: Track, repairs: Counter[str]) -> Track:
     return Track(track.times, values)
 
 
-def _channels(even: Mapping[Sensor, Floats]) -> Floats:
+def signal_of(even: Mapping[Sensor, Floats]) -> Floats:
+    """The nine channels, from sound readings that were taken together at 50 Hz."""
     rotation = even[Sensor.ROTATION]
     if gravity_is_estimated(even):
         gravity = estimate_gravity(even[Sensor.TOTAL], rotation)
@@ -96,4 +90,4 @@ def _channels(even: Mapping[Sensor, Floats]) -> Floats:
     else:
         gravity = even[Sensor.TOTAL] - even[Sensor.LINEAR]
     linear = even[Sensor.LINEAR] if Sensor.LINEAR in even else even[Sensor.TOTAL] - gravity
-    return np.hstack([linear, rotation, gravity], dtype=np.float32)
+    return np.ascontiguousarray(np.hstack([linear, rotation, gravity]), np.float32)

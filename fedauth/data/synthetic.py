@@ -1,13 +1,14 @@
 """A seeded population of made-up people, of any size. Nobody depends on who else is in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from numpy.random import Generator
 
 from fedauth.arrays import Floats
 from fedauth.data.gait import Gait, lie_on_table, perform
 from fedauth.data.reading import Reading, Study
-from fedauth.data.sensors import Sensor, evenly_timed
+from fedauth.data.sensors import Sensor
 from fedauth.errors import InputError
 from fedauth.seeds import generator
 from fedauth.signals.channels import ACCELERATION, GRAVITY, RATE, ROTATION
@@ -58,11 +59,13 @@ def population(people: int, seed: int) -> Study:
 
 
 def _readings(person: str, seed: int) -> list[Reading]:
+    gaits = _own_gaits(person, seed)
     readings = []
     for visit in range(_VISITS):
+        day = Gait.variation(generator(seed, "synthetic", person, visit), **_BETWEEN_DAYS)
         random = generator(seed, "synthetic", "motion", person, visit)
-        for activity in _ACTIVITIES:
-            signal = perform(_gait(seed, person, visit, activity), activity.seconds[visit], random)
+        for activity, gait in gaits.items():
+            signal = perform(gait.varied(day), activity.seconds[visit], random)
             _add_faults(signal, random)
             readings.append(_read(signal).labelled(visit=visit, moving=activity.moving))
         if random.random() < _TABLE_CHANCE:
@@ -70,14 +73,23 @@ def _readings(person: str, seed: int) -> list[Reading]:
     return readings
 
 
-def _gait(seed: int, person: str, visit: int, activity: _Activity) -> Gait:
-    """Stack up the variations. One whose purpose names no activity is the same in all of them."""
+@cache
+def _common_gait(activity: _Activity) -> Gait:
+    """How people in general go about an activity, whatever the seed."""
     gait = Gait.typical(generator(0, "synthetic", "typical"))
-    gait = gait.varied(generator(0, "synthetic", activity.name), **_BETWEEN_ACTIVITIES)
-    gait = gait.varied(generator(seed, "synthetic", person), **_BETWEEN_PEOPLE)
-    gait = gait.varied(generator(seed, "synthetic", person, activity.name), **_PERSONAL_TO_ACTIVITY)
-    gait = gait.varied(generator(seed, "synthetic", person, visit), **_BETWEEN_DAYS)
-    return gait.paced(activity.cadence, activity.vigour)
+    gait = replace(gait, cadence=gait.cadence * activity.cadence, vigour=activity.vigour)
+    random = generator(0, "synthetic", activity.name)
+    return gait.varied(Gait.variation(random, **_BETWEEN_ACTIVITIES))
+
+
+def _own_gaits(person: str, seed: int) -> dict[_Activity, Gait]:
+    style = Gait.variation(generator(seed, "synthetic", person), **_BETWEEN_PEOPLE)
+    gaits = {}
+    for activity in _ACTIVITIES:
+        random = generator(seed, "synthetic", person, activity.name)
+        habit = Gait.variation(random, **_PERSONAL_TO_ACTIVITY)
+        gaits[activity] = _common_gait(activity).varied(style).varied(habit)
+    return gaits
 
 
 def _add_faults(signal: Floats, random: Generator) -> None:
@@ -99,4 +111,4 @@ def _read(signal: Floats) -> Reading:
         Sensor.ROTATION: signal[:, ROTATION],
         Sensor.GRAVITY: signal[:, GRAVITY],
     }
-    return Reading.of("synthetic", evenly_timed(readings))
+    return Reading.evenly_timed("synthetic", readings)

@@ -7,7 +7,7 @@ rate, before a filter can smear them. Flat and stuck are properties of whole win
 import numpy as np
 
 from fedauth.arrays import Floats, Mask
-from fedauth.signals.channels import ACCELERATION, GRAVITY, ROTATION, STANDARD_GRAVITY
+from fedauth.signals.channels import ACCELERATION, GRAVITY, STANDARD_GRAVITY
 
 JUMP = 10 * STANDARD_GRAVITY
 """A sample this far beyond both of its neighbours is a jump point."""
@@ -17,6 +17,11 @@ STUCK_SHARE = 0.7
 """A window is stuck when more than this share of one channel's samples equal a neighbour."""
 
 _EQUAL_WITHIN = 4e-6  # what float32 rounding leaves of a constant, once gravity is added back
+
+
+def plainly_sound(readings: Floats) -> bool:
+    """Whether one sensor's readings hold no zero value, and are too small for any other fault."""
+    return bool(0 < np.abs(readings).max(initial=0) < JUMP / 2 and not zero_values(readings).any())
 
 
 def zero_values(readings: Floats) -> Mask:
@@ -47,7 +52,7 @@ def limit_jumps(readings: Floats) -> tuple[Floats, int]:
 
 def lying_flat(signal: Floats) -> Mask:
     """Mark the samples of a signal, (samples, 9), in which the phone lies face up or down."""
-    x, y, z = np.abs(signal[:, GRAVITY]).T
+    x, y, z = np.abs(signal[:, GRAVITY].T, order="C")
     return np.asarray((x < 1.5) & (y < 1.5) & (z > 9) & (z < 10))
 
 
@@ -57,10 +62,10 @@ def equal_values(signal: Floats) -> Mask:
     The columns are acceleration without gravity, rotation rate, and acceleration with gravity:
     a stuck accelerometer shows only in the last, where gravity had to be estimated.
     """
-    linear = signal[:, ACCELERATION]
-    measured = np.hstack([linear, signal[:, ROTATION], linear + signal[:, GRAVITY]])
+    measured = signal.copy(order="F")  # each column in one piece, which is quicker
+    measured[:, GRAVITY] += measured[:, ACCELERATION]
     repeats = np.abs(np.diff(measured, axis=0)) <= _EQUAL_WITHIN
-    equal = np.zeros(measured.shape, dtype=bool)
+    equal = np.zeros_like(measured, dtype=bool)
     equal[1:] = repeats
     equal[:-1] |= repeats
     return equal

@@ -29,6 +29,11 @@ class Track:
     """(samples, channels). To be resampled, all must be finite."""
 
     @classmethod
+    def at_rate(cls, values: Floats, rate: float) -> "Track":
+        """Give a clock to readings that were taken `rate` times a second."""
+        return cls(np.arange(len(values)) / rate, values)
+
+    @classmethod
     def in_order(cls, times: Floats, values: Floats) -> "Track":
         """Build a track from rows as they were logged: unsorted, repeated, or without a reading."""
         present = np.flatnonzero(~(np.isnan(times) | np.isnan(values).all(axis=1)))
@@ -56,8 +61,10 @@ class Track:
         steps = np.diff(self.times)
         if not len(steps):
             return 0.0
+        if steps.max() > LONGEST_STEP:
+            steps = steps[steps <= max(LONGEST_STEP, 2 * float(np.median(steps)))]
         # The mean, as the median would count only the bursts of a clock that ticks in bursts.
-        return float(1 / steps[steps <= max(LONGEST_STEP, 2 * float(np.median(steps)))].mean())
+        return float(1 / steps.mean())
 
     def around(self, start: float, end: float) -> "Track":
         """The fewest samples that reach from `start` to `end`."""
@@ -70,8 +77,9 @@ def unbroken_spans(tracks: Sequence[Track]) -> Iterator[tuple[float, float]]:
     """Yield the start and end of each period in which every track runs without a gap."""
     starts, ends = [], []
     for track in tracks:
-        starts.append(track.times[np.diff(track.times, prepend=-np.inf) > LONGEST_STEP])
-        ends.append(track.times[np.diff(track.times, append=np.inf) > LONGEST_STEP])
+        gaps = np.flatnonzero(np.diff(track.times) > LONGEST_STEP)
+        starts += [track.times[:1], track.times[gaps + 1]]
+        ends += [track.times[gaps], track.times[-1:]]
     edges = np.concatenate(starts + ends)
     order = np.argsort(edges, kind="stable")
     running = np.cumsum(np.where(order < len(edges) // 2, 1, -1))

@@ -34,7 +34,8 @@ def cut(signal: Floats, *, hop: int) -> Cut:
     flat = _share(lying_flat(signal), starts) > 0.5
     stuck = (_share(equal_values(signal), starts) > STUCK_SHARE).any(axis=1) & ~flat
     starts = starts[~(flat | stuck)]
-    windows = signal.astype(np.float32, copy=False)[starts[:, None] + np.arange(WINDOW)]
+    samples = starts[:, None] + np.arange(WINDOW)
+    windows = signal.astype(np.float32, copy=False).take(samples, axis=0)
     dropped = {"flat": int(flat.sum()), "stuck": int(stuck.sum())}
     return Cut(windows, starts, _moving(windows), dropped)
 

@@ -42,7 +42,7 @@ def test_every_kind_of_fault_occurs_and_is_caught():
 
 def test_gravity_turns_as_the_gyroscope_says():
     random = np.random.default_rng(0)
-    gait = Gait.typical(random).varied(random, shape=0.4, pace=0.1, carry=0.5)
+    gait = Gait.typical(random).varied(Gait.variation(random, shape=0.4, pace=0.1, carry=0.5))
     _, rotation, gravity = np.hsplit(perform(gait, 20, random), 3)
     change = np.gradient(gravity, axis=0) * 50
     np.testing.assert_allclose(np.linalg.norm(gravity, axis=1), 9.80665, atol=1e-3)

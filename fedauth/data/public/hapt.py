@@ -9,7 +9,7 @@ from fedauth.arrays import Floats
 from fedauth.data.files import File, check_size, fingerprint, require
 from fedauth.data.reading import Reading, Study
 from fedauth.data.recording import Recording
-from fedauth.data.sensors import Sensor, evenly_timed
+from fedauth.data.sensors import Sensor
 from fedauth.data.table import Table
 from fedauth.signals.channels import RATE, STANDARD_GRAVITY
 
@@ -44,7 +44,7 @@ def find(files: list[File]) -> Study | None:
                 Sensor.ROTATION: _numbers(gyroscope, _AXES),
             }
             # Person 10 has three files, of which the last two are the halves of the second run.
-            whole = Reading.of("HAPT", evenly_timed(measured)).labelled(visit=min(order, 1))
+            whole = Reading.evenly_timed("HAPT", measured).labelled(visit=min(order, 1))
             own = labels[labels[:, 0] == run, 2:]
             parts = [part for stretch in whole.recordings for part in _activities(stretch, own)]
             readings.append(replace(whole, recordings=parts))
