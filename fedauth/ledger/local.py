@@ -8,6 +8,7 @@ from typing import Any
 from eth.abc import SignedTransactionAPI
 from eth.chains.base import MiningChain
 from eth.db.atomic import AtomicDB
+from eth.db.trie import _make_trie_root_and_nodes
 from eth.vm.forks.cancun import CancunVM
 from eth_keys.datatypes import PrivateKey
 from eth_tester.backends.pyevm import main as tester  # type: ignore[import-untyped]
@@ -33,7 +34,7 @@ GAS_PRICE = 10**9
 
 
 class LocalChain(Chain):
-    """A real EVM that mines one block a transaction, in the file `path` or else in memory.
+    """A real EVM that mines one block a transaction, in the file `path` or a temporary one.
 
     No clock or randomness enters a block, so the same transactions give the same chain. One that
     fails leaves no trace. Several processes may share the file.
@@ -139,6 +140,9 @@ class LocalChain(Chain):
             _, [receipt], [computation] = chain.mine_all([transaction])
         except ValidationError as error:
             raise LedgerError(f"the chain refused the transaction: {error}") from error
+        finally:
+            # py-evm would keep the last 64 blocks' transactions and receipts, twice over.
+            _make_trie_root_and_nodes.cache_clear()
         if computation.is_error:
             raise RevertError(computation.output)
         self._store.insert("transactions", block, transaction.hash, transaction.encode())

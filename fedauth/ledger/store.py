@@ -33,12 +33,13 @@ class Store(BaseDB):
     """py-evm's key-value store, beside tables of the signed transactions and their logs."""
 
     def __init__(self, path: Path | None) -> None:
-        self.name = str(path or "the in-memory chain")
+        self.name = str(path or "the temporary chain")
         with self._reporting():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
+            # Without a name, SQLite keeps what outgrows its cache in a file that it deletes.
             self._connection = sqlite3.connect(
-                path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+                path or "", timeout=30, isolation_level=None, check_same_thread=False
             )
             try:
                 self._prepare()

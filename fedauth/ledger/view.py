@@ -85,12 +85,15 @@ class LedgerView:
 
     def entries(self, number: int | None = None) -> Iterator[Entry]:
         """Yield the entries of one round, or of all, in the chain's order."""
-        for found in self.rounds():
-            if number in (None, found.number):
-                last_block = found.last_block or self._next_block - 1
-                for event in self._events(found.first_block, last_block):
-                    if event.name == "UpdateRecorded" and event.values[1] == found.number:
-                        yield unpack_entry(event, found.parent_hash)
+        rounds = self._sync().rounds
+        first, last = self.deploy_block, self._next_block - 1
+        if number is not None:
+            if not (found := rounds.get(number)):
+                return
+            first, last = found.first_block, found.last_block or last
+        for event in self._events(first, last):
+            if event.name == "UpdateRecorded" and number in (None, event.values[1]):
+                yield unpack_entry(event, rounds[event.values[1]].parent_hash)
 
     def events(self) -> Iterator[abi.Event]:
         """Yield everything that the contract has logged."""

@@ -77,6 +77,12 @@ def test_trust_follows_the_identity_and_balances_stay_with_accounts(ledger):
     assert ledger.chain.ether(A.account) == 333
 
 
+def test_entries_come_by_round_or_all_together(ledger):
+    first, second = play(ledger, 1, {A: True, B: False}), play(ledger, 2, {B: True})
+    found = [list(ledger.entries(number)) for number in (None, 0, 1, 2, 3)]
+    assert found == [first + second, [], first, second, []]
+
+
 def test_only_an_active_key_with_a_good_signature_earns(ledger):
     ledger.rotate(sign_enrolment(NEW_A, ledger.domain))
     ledger.revoke(B.identity)

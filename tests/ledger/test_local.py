@@ -89,3 +89,16 @@ def test_kills_at_random_moments_lose_nothing(tmp_path):
             process.kill()
     subprocess.run(command, cwd=root, check=True)
     assert sum(entry.reward for entry in audit_directory(tmp_path).entries) == 60 * 333
+
+
+def test_a_round_reads_and_writes_no_more_as_the_chain_grows():
+    with LocalChain() as chain:
+        ledger, statements = deploy(chain), []
+        chain._store._connection.set_trace_callback(statements.append)
+        counts = []
+        for number in range(1, 13):
+            play(ledger, number, {A: True})
+            ledger.devices(), ledger.status(), list(ledger.entries(1))
+            counts.append(len(statements))
+            statements.clear()
+        assert counts[-1] <= counts[1]
