@@ -98,15 +98,16 @@ class Verifier:
             )
 
             templates, matcher = np.array(claim.templates), self._matcher(state)
-            score = np.median(matcher.score(request.name, key.align(templates)))
-            pulse_matched = bool(score >= self.settings.threshold)
+            scores = matcher.score(request.name, key.align(templates))
+            pulse_matched = bool(np.median(scores) >= self.settings.threshold)
             passcode_matched = hmac.compare_digest(
                 self._hash(claim.passcode, account.salt), account.passcode_hash
             )
             warnings = account.warnings
             accepted = pulse_matched and passcode_matched and not account.is_locked(self.settings)
             if accepted:
-                account.record_login(templates)
+                # The median forgives a few windows, which could be somebody else's.
+                account.record_login(templates[scores >= self.settings.threshold])
             else:
                 account.record_failure(
                     pulse_matched=pulse_matched, passcode_matched=passcode_matched

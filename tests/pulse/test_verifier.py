@@ -134,6 +134,13 @@ def test_only_logins_add_templates_and_enrolment_is_never_displaced(store, verif
     assert np.array_equal(account.templates[:10], enrolled)
 
 
+def test_a_login_does_not_learn_a_strangers_windows_among_the_owners(store, verifier, features):
+    mixed = np.vstack([features("ada", 24, take=1), features("eve", take=1)])
+    key = verifier.key("ada")
+    verifier.verify(make_request("ada", key, PASSCODE, mixed, now=0), now=0)
+    np.testing.assert_allclose(store.read().account("ada").templates[10:], key.protect(mixed[:3]))
+
+
 def test_revoking_ends_the_old_key_and_template_in_every_process(store, verifier, ask, features):
     verifier.verify(ask(), now=0)
     old_request, old_key, old = ask(), verifier.key("ada"), store.read().account("ada").templates
