@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from fedauth.cli.terminal import Assignments, changes
 from fedauth.errors import InputError, NotEnoughEvidenceError
 
 if TYPE_CHECKING:
@@ -30,9 +31,6 @@ Rate = Annotated[float | None, typer.Option(help="Samples a second, in place of 
 Columns = Annotated[
     list[str] | None, typer.Option("--column", help="A pulse column; repeat for more channels.")
 ]
-Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -49,7 +47,7 @@ def enroll(
     folder: Folder,
     rate: Rate = None,
     columns: Columns = None,
-    changes: Changes = None,
+    assignments: Assignments = None,
 ) -> None:
     """Enrol a person. The first enrolment creates the store and fixes its settings."""
     import numpy as np
@@ -60,7 +58,7 @@ def enroll(
 
     store = Store(folder)
     current = store.read().settings if store.exists() else PulseSettings()
-    settings = _changed(current, changes)
+    settings = current.replace(changes(assignments))
     features = np.vstack([_evidence(path, settings, rate, columns).features for path in recordings])
     passcode = _secret("passcode", new=True)
     check_enrolment(name, passcode, features)
@@ -88,7 +86,8 @@ def verify(
     from fedauth.pulse.verifier import RejectedError, Verifier
 
     def answer(decision: str, **details: object) -> None:
-        typer.echo(json.dumps({"decision": decision, **details}) if as_json else decision)
+        report = {"format": 1, "decision": decision, **details}
+        typer.echo(json.dumps(report) if as_json else decision)
 
     store = Store(folder)
     try:
@@ -138,7 +137,7 @@ def evaluate(
     seed: int = 0,
     rate: Rate = None,
     columns: Columns = None,
-    changes: Changes = None,
+    assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Measure error rates, or on BAMI-1 the heart rate's error with and without removal."""
@@ -148,7 +147,7 @@ def evaluate(
     from fedauth.pulse.recordings import CsvLayout
     from fedauth.pulse.settings import METHODS
 
-    settings, files = _changed(METHODS[method], changes), list_files(path)
+    settings, files = METHODS[method].replace(changes(assignments)), list_files(path)
     if workouts := data_sets.read_bami(files):
         return _report(heart_rate_errors(workouts), [data_sets.BAMI_CREDIT], as_json)
     visits = data_sets.read_aist(files)
@@ -159,12 +158,6 @@ def evaluate(
     windows = evaluation.collect_windows(visits, settings)
     results = evaluation.evaluate(windows, settings, protected=method != "baseline", seed=seed)
     return _report(results, remarks + windows.remarks, as_json)
-
-
-def _changed(settings: "PulseSettings", changes: list[str] | None) -> "PulseSettings":
-    from fedauth.settings import read_assignment
-
-    return settings.replace(dict(map(read_assignment, changes or [])))
 
 
 def _evidence(
@@ -196,7 +189,7 @@ def _report(table: "pl.DataFrame", remarks: list[str], as_json: bool) -> None:
     import polars as pl
 
     if as_json:
-        typer.echo(json.dumps({"results": table.to_dicts(), "remarks": remarks}))
+        typer.echo(json.dumps({"format": 1, "results": table.to_dicts(), "remarks": remarks}))
         return
     with pl.Config(
         tbl_formatting="ASCII_MARKDOWN",

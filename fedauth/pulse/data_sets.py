@@ -66,7 +66,7 @@ def read_aist(files: list[File]) -> list[Visit]:
                 with file.open() as stream:
                     rows = pl.read_csv(stream.read(), has_header=False, infer_schema=False)
                 pulse = rows[::4, :_AIST_ROW].cast(pl.Float64).to_numpy().reshape(-1, 1)
-                recording = _evenly_timed(pulse, _AIST_RATE)
+                recording = Track.at_rate(np.asarray_chkfinite(pulse), _AIST_RATE)
             except (pl.exceptions.PolarsError, ValueError) as error:
                 raise InputError(f"{file}: not a table of numbers; copy it again") from error
             visits.append(Visit(match[1], match[2], recording))
@@ -81,13 +81,10 @@ def read_bami(files: list[File]) -> list[Workout]:
             try:
                 with file.open() as stream:
                     fields = scipy.io.loadmat(stream, squeeze_me=True)
-                recording = _evenly_timed(fields["sigPPG"][:2].T.astype(float), _BAMI_RATE)
+                channels = np.asarray_chkfinite(fields["sigPPG"][:2].T, float)
+                recording = Track.at_rate(channels, _BAMI_RATE)
                 workout = Workout(int(match[1]), recording, fields["timeECG"], fields["bpmECG"])
             except (scipy.io.matlab.MatReadError, OSError, ValueError, KeyError) as error:
                 raise InputError(f"{file}: not a BAMI MATLAB file; copy it again") from error
             workouts.append(workout)
     return sorted(workouts, key=lambda workout: workout.person)
-
-
-def _evenly_timed(values: Floats, rate: float) -> Track:
-    return Track(np.arange(len(values)) / rate, np.asarray_chkfinite(values))

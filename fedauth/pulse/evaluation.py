@@ -55,7 +55,7 @@ def collect_windows(visits: Sequence[Visit], settings: PulseSettings) -> Windows
         raise NotEnoughEvidenceError("not enough evidence: fewer than two people have a pulse")
     table = pl.DataFrame(labels, schema=["person", "day", "turn"], orient="row")
     remarks = [f"{len(labels)} of {total} windows were usable"]
-    if any(visit.recording.values.shape[1] == 1 for visit in visits):
+    if settings.remove_artifacts and any(visit.recording.values.shape[1] == 1 for visit in visits):
         remarks.append(ONE_CHANNEL)
     return Windows(np.vstack(features), table, remarks)
 

@@ -40,12 +40,13 @@ class Evidence:
     """(usable windows, features), in time order."""
     dropped: Counter[str]
     """How many windows were unusable, by fault."""
-    channels: int
+    removal_skipped: bool
+    """Artifacts were to be removed, but that takes a second channel."""
 
     def remarks(self) -> list[str]:
         """Say what was left out on the way."""
         remarks = [f"{count} window(s) left out: {fault}" for fault, count in self.dropped.items()]
-        if self.channels == 1:
+        if self.removal_skipped:
             remarks.append(ONE_CHANNEL)
         return remarks
 
@@ -62,7 +63,8 @@ def gather_evidence(recording: Track, settings: PulseSettings) -> Evidence:
         else:
             dropped["without a steady pulse"] += 1
     if features:
-        return Evidence(np.array(features), dropped, recording.values.shape[1])
+        skipped = settings.remove_artifacts and recording.values.shape[1] == 1
+        return Evidence(np.array(features), dropped, skipped)
     if not dropped:
         raise NotEnoughEvidenceError(
             f"not enough evidence: too short; record {WINDOW_SECONDS} s or more without a gap"

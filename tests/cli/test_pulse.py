@@ -32,7 +32,7 @@ def run(fedauth, monkeypatch):
 def test_enrol_log_in_revoke_and_enrol_again(run):
     enrolled = run("enroll", "ada", "enrol.csv")
     assert enrolled.out == "enrolled ada from 10 windows\n"
-    assert "source separation and artifact removal were skipped" in enrolled.err
+    assert "skipped" not in enrolled.err
     accepted = run("verify", "ada", "ada.csv", "--json")
     assert (accepted.status, json.loads(accepted.out)["decision"]) == (0, "accept")
     assert run("status").out == "ada: 12 templates, open\n"

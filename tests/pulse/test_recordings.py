@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedauth.errors import InputError
 from fedauth.pulse.recordings import CsvLayout, read_recording
@@ -52,3 +54,11 @@ def test_green_comes_first(read):
 def test_bad_input_names_its_cause(read, text, layout, cause):
     with pytest.raises(InputError, match=cause):
         read(text, **layout)
+
+
+@given(st.floats(20, 3900), st.sampled_from([1, 1e3, 1e6, 1e9]), st.floats(0, 1e6))
+def test_the_unit_of_time_is_worked_out_at_any_rate(tmp_path_factory, rate, per_second, began):
+    times = np.arange(30) / rate
+    path = tmp_path_factory.getbasetemp() / "any rate.csv"
+    path.write_text("time,ppg\n" + "".join(f"{(began + t) * per_second},1\n" for t in times))
+    assert read_recording(path, CsvLayout()).times == pytest.approx(times, abs=1e-6)
