@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedauth.cli.terminal import changes
+
 if TYPE_CHECKING:
     from fedauth.data import ReadingSettings
     from fedauth.data.survey import Survey
@@ -25,9 +27,8 @@ Assignments = Annotated[
 
 def reading_settings(assignments: list[str] | None) -> "ReadingSettings":
     from fedauth.data import ReadingSettings
-    from fedauth.settings import read_assignment
 
-    return ReadingSettings.parse(dict(map(read_assignment, assignments or ())))
+    return ReadingSettings.parse(changes(assignments))
 
 
 @app.command()

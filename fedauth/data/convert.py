@@ -17,14 +17,12 @@ CHANNEL_NAMES = [f"{sensor}_{axis}" for sensor in ("linear", "gyro", "gravity") 
 
 
 def convert(path: Path, out: Path, settings: ReadingSettings) -> list[Recording]:
-    """Write the export at `path` to `out`, for its owner's eyes only. A gap is a jump in time."""
-    if out.resolve() == path.resolve() or (
-        out.exists() and path.resolve() in out.resolve().parents
-    ):
-        raise InputError(f"{out}: that would overwrite the recording; choose another name")
+    """Write the export at `path` to a new file that only you can read. A gap is a jump in time."""
+    if out.exists():
+        raise InputError(f"{out} exists; choose another name")
     recordings = read_recordings(path, settings)
     if visits := recordings[-1].visit if recordings else 0:
-        raise InputError(f"{path}: holds {visits + 1} recordings; convert them one at a time")
+        raise InputError(f"{path}: holds {visits + 1} exports; convert them one at a time")
     content = io.BytesIO()
     for index, recording in enumerate(recordings):
         table = pl.DataFrame(recording.signal, schema=CHANNEL_NAMES, orient="row")

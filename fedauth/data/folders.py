@@ -1,7 +1,10 @@
 """Finding the exports in a folder, and the people in a folder of folders."""
 
 from collections import defaultdict
+from itertools import combinations
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from fedauth.data.columns import names_a_sensor
 from fedauth.data.export import Export
@@ -11,6 +14,7 @@ from fedauth.data.settings import ReadingSettings
 from fedauth.errors import InputError, NotEnoughEvidenceError
 
 _TABLES = (".csv", ".tsv")
+_COPY_WITHIN = 1e-4  # more than `convert` rounds away
 
 
 def find_study(path: Path, files: list[File], settings: ReadingSettings) -> Study:
@@ -64,14 +68,24 @@ def _people(places: list[PurePosixPath]) -> dict[str, list[PurePosixPath]]:
 
 def _visits(exports: list[Export]) -> list[Reading]:
     """Read a person's exports in the order of their dates, or of their names if any has none."""
-    readings, too_short = [], []
+    sources, readings, too_short = [], [], []
     for export in exports:
         try:
             readings.append(export.read())
+            sources.append(export.source)
         except NotEnoughEvidenceError as error:
             too_short.append(error)  # a false start is no reason to refuse the rest
     if not readings:
         raise too_short[0]
+    _refuse_copies(sources, readings)
     if all(reading.began for reading in readings):
         readings.sort(key=lambda reading: reading.began or 0)
     return [reading.labelled(visit=visit) for visit, reading in enumerate(readings)]
+
+
+def _refuse_copies(sources: list[str], readings: list[Reading]) -> None:
+    """A copy would pass for another visit, and a model would be tested on what it has learnt."""
+    signals = [reading.recordings[0].signal for reading in readings]
+    for (source, signal), (twin, other) in combinations(zip(sources, signals, strict=True), 2):
+        if signal.shape == other.shape and np.allclose(signal, other, atol=_COPY_WITHIN):
+            raise InputError(f"{source} and {twin} hold the same recording; remove one")

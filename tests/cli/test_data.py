@@ -44,12 +44,12 @@ def test_converting_again_changes_nothing_and_keeps_gaps(fedauth, tmp_path):
     assert once.read_bytes() == twice.read_bytes()
 
 
-def test_convert_never_overwrites_its_input_or_joins_visits(fedauth, tmp_path):
-    paths = [save(tmp_path / "ann" / name, plain()) for name in ("a.csv", "b.csv")]
-    for source in (paths[0], paths[0].parent):
-        assert "would overwrite" in fedauth("data", "convert", source, paths[0]).err
-    assert paths[0].read_text() == plain()
-    assert "one at a time" in fedauth("data", "convert", tmp_path / "ann", tmp_path / "o.csv").err
+def test_convert_never_overwrites_a_file_or_joins_visits(fedauth, tmp_path):
+    first, second = (save(tmp_path / f"ann/{s}.csv", plain(clock(s))) for s in (4, 5))
+    for source in (first, second, first.parent):
+        assert "5.csv exists" in fedauth("data", "convert", source, second).err
+    assert second.read_text() == plain(clock(5))
+    assert "one at a time" in fedauth("data", "convert", first.parent, tmp_path / "o.csv").err
 
 
 def test_bad_input_is_one_line_and_a_setting_settles_it(fedauth, tmp_path):

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fedauth.data import open_data_set, read_recordings
+from fedauth.data import ReadingSettings, open_data_set, read_recordings
+from fedauth.data.convert import convert
 from fedauth.errors import InputError
 from tests.data.walks import SAMPLES, clock, plain, save, zipped
 
@@ -35,6 +36,13 @@ def test_dates_order_the_visits_before_names_do(tmp_path):
     save(tmp_path / "friday.csv", plain(clock(4) + 1.7e9 + 4 * 86_400))
     save(tmp_path / "monday.csv", plain(clock(5) + 1.7e9))
     assert lengths(read_recordings(tmp_path)) == [(0, 250), (1, 200)]
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, lambda a, b: convert(a, b, ReadingSettings())])
+def test_a_copy_does_not_pass_for_another_visit(tmp_path, copy):
+    copy(save(tmp_path / "a.csv", plain()), tmp_path / "b.csv")
+    with pytest.raises(InputError, match=r"a\.csv and .*b\.csv hold the same recording"):
+        read_recordings(tmp_path)
 
 
 def test_one_zip_is_read_from_many_threads(tmp_path):
