@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -13,13 +14,15 @@ LINE = "line"
 
 MISSING = ["", "-", "na", "n/a", "#n/a", "null", "none", "nan"]
 _ENDLESS = 1e30
-_POINT_NUMBER = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
+_POINT_NUMBER = r'^[ "]*[-+−]?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?[ "]*$'
 _COMMA_NUMBER = _POINT_NUMBER.replace(r"\.", ",")
 
 _NOT_A_NUMBER = (
     "is not a plain number; correct or empty the cell, and save the table with one kind of "
     "decimal mark and no thousands separators"
 )
+_UNKNOWN_TIME = "is not a time that fedauth can read; describe it with --set time_format=FORMAT"
+_ODD_TIME = "is not a time like those of the other rows; correct or remove the row"
 
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%b %d, %Y")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f %p")
@@ -49,13 +52,11 @@ class Cells:
     def numbers(self, columns: Sequence[int]) -> Floats:
         """Return (rows, columns) float64, with NaN for a missing or infinite value."""
         numbers = np.empty((len(self), len(columns)))
-        decimal_comma = None
         for place, column in enumerate(columns):
             parsed = self.frame[str(column)].cast(pl.Float64, strict=False)
             if parsed.has_nulls():
-                decimal_comma = self._decimal_comma() if decimal_comma is None else decimal_comma
                 text = self.text(column).str.replace("−", "-", literal=True)
-                dotted = text.str.replace(",", ".", literal=True) if decimal_comma else text
+                dotted = text.str.replace(",", ".", literal=True) if self._decimal_comma else text
                 parsed = dotted.cast(pl.Float64, strict=False)
                 self._refuse_unread(column, parsed, _NOT_A_NUMBER)
             numbers[:, place] = parsed.to_numpy()
@@ -96,18 +97,17 @@ class Cells:
 
     def _seconds(self, column: int, text: pl.Series, time_format: str) -> Floats:
         times = _date_times(text, time_format)
-        advice = "is not a time that fedauth can read; describe it with --set time_format=FORMAT"
-        self._refuse_unread(column, times, advice)
+        self._refuse_unread(column, times, _ODD_TIME if times.count() else _UNKNOWN_TIME)
         return np.asarray(times.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
 
+    @cached_property
     def _decimal_comma(self) -> bool:
         """Beside numbers with a decimal point, a comma could be separating thousands."""
-        text = pl.exclude(LINE).str.strip_chars(' "').str.strip_prefix("−")
-        commas, points = (
-            self.frame.select(pl.any_horizontal(text.str.contains(number)).any()).item()
-            for number in (_COMMA_NUMBER, _POINT_NUMBER)
-        )
-        return bool(commas and not points)
+
+        def holds(number: str) -> bool:
+            return any(column.str.contains(number).any() for column in self.frame.drop(LINE))
+
+        return holds(_COMMA_NUMBER) and not holds(_POINT_NUMBER)
 
     def _refuse_unread(self, column: int, parsed: pl.Series, complaint: str) -> None:
         unread = parsed.is_null().arg_true()

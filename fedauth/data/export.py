@@ -37,11 +37,10 @@ class Export:
         source = str(files[0]) if len(files) == 1 else files[0].folder
         headers, empty = {}, []
         for file in files:
-            if len(files) > 1 and _is_empty(file, settings):
+            if columns := _header(file, settings, may_be_empty=len(files) > 1):
+                headers[file] = columns
+            else:
                 empty.append(f"{file.name.name} is empty")
-                continue
-            with file.open() as stream:
-                _, headers[file] = open_table(stream, str(file), settings, file_name=file.name.stem)
 
         holders: dict[Sensor, File] = {}
         for file, columns in headers.items():
@@ -92,13 +91,13 @@ class Export:
         return {sensor: track_of(times, readings, columns) for sensor, readings in values.items()}
 
 
-def _is_empty(file: File, settings: ReadingSettings) -> bool:
-    """Apps leave a bare header, or nothing, for a sensor that the phone does not have."""
-    if not file.size:
-        return True
+def _header(file: File, settings: ReadingSettings, *, may_be_empty: bool) -> Columns | None:
+    """None for the bare header, or the nothing, that apps leave for a sensor the phone lacks."""
+    if may_be_empty and not file.size:
+        return None
     with file.open() as stream:
-        table, _ = open_table(stream, str(file), settings, file_name=file.name.stem)
-        return not any(text.strip() for text in table.body)
+        table, columns = open_table(stream, str(file), settings, file_name=file.name.stem)
+        return None if may_be_empty and not any(map(str.strip, table.body)) else columns
 
 
 def _why_too_short(tracks: dict[Sensor, Track]) -> str:

@@ -1,5 +1,6 @@
 import contextlib
 import io
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -117,3 +118,18 @@ def test_any_bytes_are_read_or_refused(content):
         cells = read(content)
         times = cells.clock_times(0) if cells.holds_clock_times(0) else cells.numbers([0])
         assert len(times) == len(cells) > 0
+
+
+@given(
+    st.datetimes(datetime(1971, 1, 1), datetime(2100, 1, 1), timezones=st.just(UTC)),  # noqa: DTZ001
+    st.sampled_from(["%Y-%m-%d ", "%Y-%m-%dT", "%Y/%m/%d ", "%d.%m.%Y ", "%d %b %Y "]),
+    st.sampled_from(["%H:%M:%S.%f", "%H:%M:%S,%f", "%H:%M:%S.%fZ", "%I:%M:%S.%f %p"]),
+)
+def test_a_time_survives_any_spelling(time, date, clock):
+    seconds = read(f"a;b\n{time.strftime(date + clock)};1\n").clock_times(0)
+    assert seconds == pytest.approx([time.timestamp()], abs=1e-5)
+
+
+def test_a_stray_row_among_times_is_not_blamed_on_their_format():
+    with pytest.raises(InputError, match=r"line 3: 'Total'.*remove the row"):
+        read("a,b\n2024-05-03 10:00:00,1\nTotal,1\n").clock_times(0)
