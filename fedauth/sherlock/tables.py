@@ -115,9 +115,10 @@ def read_clues(path: Path) -> pl.DataFrame:
     unlabelled = pl.col("action_type").is_null()
     for field in "action_type", "session_type":  # a row whose cells have shifted shows here
         if len(odd := clues.filter(unlabelled | ~pl.col(field).is_in(kinds))):
+            found_type = repr(odd[field][0]) if odd[field][0] else "empty"
             raise InputError(
-                f"{path}, line {odd[LINE][0]}: the {_CLUE_FIELDS[field]} is "
-                f"{odd[field][0] or 'empty'!r}, not benign or malicious; correct or remove the row"
+                f"{path}, line {odd[LINE][0]}: the {_CLUE_FIELDS[field]} is {found_type}, "
+                "not benign or malicious; correct or remove the row"
             )
     return clues.drop(LINE)
 

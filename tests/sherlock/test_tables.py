@@ -2,6 +2,8 @@ import zipfile
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedauth.errors import InputError
 from fedauth.sherlock.motion import read_motion
@@ -26,6 +28,13 @@ def test_commas_in_details_shift_no_field(tmp_path, written, read):
     assert clues.rows() == [("007", 1460000000123, read, "Send", "malicious", "benign", "5.0", "9")]
 
 
+@given(st.lists(st.text("a1,;( ", max_size=12).map("x{}x".format), min_size=1, max_size=4))
+def test_any_unquoted_details_survive(tmp_path_factory, details):
+    rows = [("ann", 5, text, "Send", "benign", "benign", "2.0", 1) for text in details]
+    clues = read_clues(write(tmp_path_factory.getbasetemp() / "details.csv", LOG_HEADER, rows))
+    assert clues.select("details", "action").rows() == [(text, "Send") for text in details]
+
+
 def test_a_zipped_log_with_a_further_column(tmp_path):
     row = ("ann", 5, "a,b", "Send", "benign", "benign", "2.0", 1, 2)
     with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
@@ -42,7 +51,7 @@ def test_a_zipped_log_with_a_further_column(tmp_path):
         (LOG_HEADER, [("ann", "1.46E+12", "d", "a", "benign")], "line 2: the UUID .* rounded"),
         (LOG_HEADER, [("ann", "noon", "d", "a", "benign")], "line 2: 'noon' in column 'UUID'"),
         (LOG_HEADER, [("ann", 1, "d,a,benign,benign,5.0,1,")], "the SessionType is '5.0'"),
-        (LOG_HEADER, [("ann", 1, "cut off")], "line 2: the ActionType is 'empty'"),
+        (LOG_HEADER, [("ann", 1, "cut off")], "line 2: the ActionType is empty"),
     ],
 )
 def test_a_bad_log_is_refused_with_its_cause(tmp_path, header, rows, message):
