@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedauth.signals.denoise import (
     equal_values,
     impossible_values,
     limit_jumps,
     lying_flat,
+    plainly_sound,
     zero_values,
 )
 
@@ -42,3 +45,11 @@ def test_both_ends_of_a_run_are_equal_values():
     signal = np.zeros((6, 9))
     signal[:, 3] = [1, 2, 2, 3, 4, 4]
     assert equal_values(signal)[:, 3].tolist() == [0, 1, 1, 0, 1, 1]
+
+
+@given(st.lists(st.sampled_from([0, 1, 49, -49, 50, -50, 400, np.nan]), min_size=1, max_size=3))
+def test_plainly_sound_readings_have_no_fault(values):
+    readings = np.outer([49, *values, 49], [1, 0, 0])
+    if plainly_sound(readings):
+        assert not (zero_values(readings) | impossible_values(readings)).any()
+        assert limit_jumps(readings)[1] == 0

@@ -68,6 +68,14 @@ def test_units_make_no_difference(seed, samples, exponent):
     np.testing.assert_array_equal(scaled_centres, centres)
 
 
+@given(st.integers(0, 2**32), st.integers(2, 200), st.integers(1, 6))
+def test_a_signal_played_backwards_has_its_modes_backwards(seed, samples, count):
+    signal = np.random.default_rng(seed).standard_normal(samples)
+    modes, centres = vmd(np.array([signal, signal[::-1]]), modes=count, tolerance=0, iterations=9)
+    np.testing.assert_allclose(modes[0], modes[1, :, ::-1], atol=1e-3)
+    assert ((centres >= 0) & (centres <= 0.5)).all()
+
+
 def test_workers_and_batching_make_no_difference():
     signals = np.random.default_rng(0).standard_normal((3, 200, 64))
     together = vmd(signals, iterations=20, workers=2)[0]

@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedauth.data import Recording
+from fedauth.auth.classifier import Classifier
+from fedauth.data import Recording, open_data_set
 from fedauth.errors import InputError
 from fedauth.simulation.roles import assign_roles, split_in_time
+from fedauth.simulation.run import simulate
 from fedauth.simulation.scenario import RoleSettings
+from tests.simulation.small import small
 
 
 def people(count):
@@ -47,3 +52,41 @@ def test_the_last_visits_are_for_testing(visits, later):
 def test_one_visit_is_split_with_a_gap():
     [earlier], [later] = split_in_time([Recording(np.arange(900.0)[:, None])])
     assert (earlier.signal[-1, 0], later.signal[0, 0], later.signal[-1, 0]) == (599, 750, 899)
+
+
+def learnt_and_tested(folder, monkeypatch, replaced):
+    """Simulate with other recordings wherever `replaced(roles, person, visit)`.
+
+    Return the model, the windows that each profile was fitted on, and the error rate.
+    """
+    scenario, fitted, fit = small(rounds=1), [], Classifier.fit
+    data, other = (open_data_set("synthetic", people=10, seed=seed) for seed in (0, 1))
+    roles = assign_roles(data.people, scenario.roles, scenario.devices, scenario.seed)
+
+    def recordings(person):
+        sources = [other if replaced(roles, person, visit) else data for visit in (0, 1)]
+        return [r for v, s in enumerate(sources) for r in s.recordings(person) if r.visit == v]
+
+    def spy(own, against, *rest):
+        fitted.append((own.tobytes(), against.tobytes()))
+        return fit(own, against, *rest)
+
+    with monkeypatch.context() as patch:
+        changed = replace(data, recordings=recordings)
+        patch.setattr("fedauth.simulation.population.open_data_set", lambda *_, **__: changed)
+        patch.setattr(Classifier, "fit", spy)
+        summary = simulate(scenario, folder).summary
+    return summary["model_sha256"], fitted, summary["eer"]
+
+
+def test_nothing_is_learnt_from_test_windows(tmp_path, monkeypatch):
+    def is_tested(roles, person, visit):
+        return visit == 1 and person in [*roles.owners, *roles.strangers]
+
+    model, profiles, error = learnt_and_tested(tmp_path / "a", monkeypatch, lambda *_: False)
+    same_model, same_profiles, other_error = learnt_and_tested(
+        tmp_path / "b", monkeypatch, is_tested
+    )
+    assert model == same_model
+    assert set(profiles) == set(same_profiles) != set()
+    assert other_error > error + 0.1
