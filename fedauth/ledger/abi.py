@@ -111,7 +111,10 @@ def decode_log(log: Log) -> Event:
 
 def explain(revert_data: bytes) -> str:
     """Put the contract's reason for a revert into words."""
-    if not (error := _ERRORS.get(revert_data[:4])):
+    try:
+        error = _ERRORS[revert_data[:4]]
+        decoded = decode(error.types, revert_data[4:])
+    except (KeyError, DecodingError):
         return f"it reverted with 0x{revert_data.hex()}"
-    values = [v.hex() if isinstance(v, bytes) else v for v in decode(error.types, revert_data[4:])]
+    values = [value.hex() if isinstance(value, bytes) else value for value in decoded]
     return _REASONS.get(error.name, error.name).format(*values)

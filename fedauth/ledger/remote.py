@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from eth_account import Account
 from eth_utils.address import to_checksum_address
@@ -10,7 +10,10 @@ from eth_utils.address import to_checksum_address
 from fedauth.errors import LedgerError
 from fedauth.identity import Wallet
 from fedauth.ledger.chain import TRANSACTION_GAS_CAP, Chain, Log, Receipt, require_ether
-from fedauth.ledger.rpc import Node, RefusalError
+from fedauth.ledger.replies import BlockReply, Data, LogReply, ReceiptReply, TransactionReply
+from fedauth.ledger.rpc import Node, NoReplyError, RefusalError
+
+LOG_SPAN = 10_000  # the most blocks in one query
 
 
 class RemoteChain(Chain):
@@ -23,9 +26,8 @@ class RemoteChain(Chain):
         self._node = Node(url, timeout)
         self._deadline = deadline
         self._head = 0
-        self._log_span = 10_000
         self.chain_id = self._node.number("eth_chainId")
-        self.gas_limit = min(int(self._latest_block()["gasLimit"], 16), TRANSACTION_GAS_CAP)
+        self.gas_limit = min(self._latest_block().gas_limit, TRANSACTION_GAS_CAP)
 
     def head(self) -> int:
         # Behind a load balancer, the node that answers may lag behind one that gave a receipt.
@@ -42,13 +44,13 @@ class RemoteChain(Chain):
         return self._node.number("eth_getTransactionCount", account, "pending")
 
     def wait_for(self, account: str) -> None:
-        sent = self.nonce(account)
         for _ in self._polling(f"an earlier transaction of {account} was not mined"):
+            sent = self.nonce(account)  # it falls if the node drops a transaction
             if self._node.number("eth_getTransactionCount", account, "latest") >= sent:
                 return
 
     def call(self, to: str, data: bytes) -> bytes:
-        return _bytes(self._node.ask("eth_call", {"to": to, "data": _hex(data)}, "latest"))
+        return bytes(self._node.ask(Data, "eth_call", {"to": to, "data": _hex(data)}, "latest"))
 
     def transact(self, sender: Wallet, to: str | None, data: bytes, value: int = 0) -> Receipt:
         call: dict[str, Any] = {"from": sender.account, "data": _hex(data), "value": hex(value)}
@@ -56,8 +58,7 @@ class RemoteChain(Chain):
             call["to"] = to
         # A revert shows in the estimate, where it costs nothing.
         gas = min(self._node.number("eth_estimateGas", call) * 6 // 5, self.gas_limit)
-        tip = self._node.number("eth_maxPriorityFeePerGas")
-        price = tip + 2 * int(self._latest_block().get("baseFeePerGas", "0x0"), 16)
+        tip, price = self._fees()
         require_ether(sender.account, self.ether(sender.account), value + gas * price)
         transaction = call | {
             "chainId": self.chain_id,
@@ -70,48 +71,62 @@ class RemoteChain(Chain):
         return self._mine(_hex(signed.raw_transaction), _hex(signed.hash))
 
     def logs(self, address: str, first: int, last: int) -> Iterator[Log]:
+        span = LOG_SPAN
         while first <= last:
-            end = min(last, first + self._log_span - 1)
+            end = min(last, first + span - 1)
             query = {"address": address, "fromBlock": hex(first), "toBlock": hex(end)}
             try:
-                found = self._node.ask("eth_getLogs", query)
-            except RefusalError:  # nodes limit the range or the results, each in its own words
+                found = self._node.ask(list[LogReply], "eth_getLogs", query)
+            except (RefusalError, NoReplyError):
+                # Nodes limit the range or the results, each in its own words, or just time out.
                 if end == first:
                     raise
-                self._log_span = (end - first + 1) // 2
+                self.head()  # raises if the node is down
+                span = (end - first + 1) // 2
                 continue
             for log in found:
-                block, transaction = int(log["blockNumber"], 16), _bytes(log["transactionHash"])
-                topics = b"".join(map(_bytes, log["topics"]))
-                yield Log(block, transaction, topics, _bytes(log["data"]))
+                yield Log(log.block_number, log.transaction_hash, b"".join(log.topics), log.data)
             first = end + 1
 
     def creation_code(self, transaction: bytes) -> bytes:
-        if not (found := self._node.ask("eth_getTransactionByHash", _hex(transaction))):
+        if not (found := self._transaction(_hex(transaction))):
             raise LedgerError(f"the node no longer has transaction {_hex(transaction)}")
-        return b"" if found.get("to") else _bytes(found["input"])
+        return b"" if found.to else found.input
 
     def close(self) -> None:
         self._node.close()
 
     def _mine(self, signed: str, name: str) -> Receipt:
         try:
-            self._node.ask("eth_sendRawTransaction", signed)
+            self._node.ask(Any, "eth_sendRawTransaction", signed)
         except RefusalError:
             # After a lost reply the same bytes go again, and the node refuses what it already has.
-            if not self._node.ask("eth_getTransactionByHash", name):
+            if not self._transaction(name):
                 raise
         for _ in self._polling(f"transaction {name} was not mined"):
-            if receipt := self._node.ask("eth_getTransactionReceipt", name):
+            if receipt := self._node.ask(ReceiptReply | None, "eth_getTransactionReceipt", name):
                 break
-        block, created = int(receipt["blockNumber"], 16), receipt.get("contractAddress")
+        block, created = receipt.block_number, receipt.contract_address
         self._head = max(self._head, block)
-        if not int(receipt["status"], 16):
+        if not receipt.status:
             raise LedgerError(f"transaction {name} failed in block {block}; try again")
-        return Receipt(block, int(receipt["gasUsed"], 16), created and to_checksum_address(created))
+        return Receipt(block, receipt.gas_used, created and to_checksum_address(created))
 
-    def _latest_block(self) -> Any:
-        return self._node.ask("eth_getBlockByNumber", "latest", False)
+    def _fees(self) -> tuple[int, int]:
+        """Return the tip, and the most to pay for gas: enough for the base fee to double."""
+        base = self._latest_block().base_fee_per_gas or 0
+        try:
+            tip = self._node.number("eth_maxPriorityFeePerGas")
+        except RefusalError:  # not every node has the method
+            tip = max(0, self._node.number("eth_gasPrice") - base)
+        return tip, tip + 2 * base
+
+    def _latest_block(self) -> BlockReply:
+        return cast(BlockReply, self._node.ask(BlockReply, "eth_getBlockByNumber", "latest", False))
+
+    def _transaction(self, name: str) -> TransactionReply | None:
+        found = self._node.ask(TransactionReply | None, "eth_getTransactionByHash", name)
+        return cast(TransactionReply | None, found)
 
     def _polling(self, failure: str) -> Iterator[None]:
         """Yield at growing intervals, and raise at the deadline."""
@@ -126,7 +141,3 @@ class RemoteChain(Chain):
 
 def _hex(data: bytes) -> str:
     return f"0x{bytes(data).hex()}"
-
-
-def _bytes(text: str) -> bytes:
-    return bytes.fromhex(text.removeprefix("0x"))

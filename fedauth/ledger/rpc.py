@@ -1,17 +1,23 @@
 """Requests to a JSON-RPC node. Its URL may hold a credential, so no error shows it."""
 
+import re
 import time
+from functools import cache
 from typing import Any, cast
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import requests
+from pydantic import TypeAdapter, ValidationError
 from web3 import HTTPProvider
 from web3.types import RPCEndpoint
 
 from fedauth.errors import InputError, LedgerError
 from fedauth.ledger.chain import RevertError
+from fedauth.ledger.replies import Quantity
 
 RETRY_PAUSES = (0.1, 0.5, 2.0)  # seconds
+_RUNS_CODE = ("eth_call", "eth_estimateGas")
+_adapter = cache(TypeAdapter)
 
 
 class NoReplyError(LedgerError):
@@ -32,29 +38,36 @@ class Node:
             raise InputError("the RPC URL is malformed") from None
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InputError("the RPC URL must start with http:// or https://, and name a host")
-        private = [url, parts.password, parts.query, *parts.path.split("/")]
-        self._private = [part for part in private if part and len(part) > 3]
+        # A node may echo any one piece: a user name, a subdomain, a folder or a query's value.
+        pieces = {*re.split("[/:@.?&=]", url), *re.split("[/:@.?&=]", unquote(url))}
+        self._private = sorted((p for p in {url, *pieces} if len(p) > 3), key=len, reverse=True)
         self._session = requests.Session()
         self._provider = HTTPProvider(
             url, {"timeout": timeout}, self._session, exception_retry_configuration=None
         )
 
-    def ask(self, method: str, *parameters: Any) -> Any:
-        """Return a request's result, asking again when the reply is lost."""
+    def ask(self, kind: Any, method: str, *parameters: Any) -> Any:
+        """Return a request's result as a `kind`, asking again if the reply is lost or unusable."""
         for pause in RETRY_PAUSES:
             try:
-                return self._ask_once(method, parameters)
+                return self._ask_once(kind, method, parameters)
             except NoReplyError:
                 time.sleep(pause)
-        return self._ask_once(method, parameters)
+        return self._ask_once(kind, method, parameters)
 
     def number(self, method: str, *parameters: Any) -> int:
-        return int(self.ask(method, *parameters), 16)
+        return int(self.ask(Quantity, method, *parameters))
 
     def close(self) -> None:
         self._session.close()
 
-    def _ask_once(self, method: str, parameters: tuple[Any, ...]) -> Any:
+    def _ask_once(self, kind: Any, method: str, parameters: tuple[Any, ...]) -> Any:
+        try:
+            return _adapter(kind).validate_python(self._result(method, parameters))
+        except ValidationError:
+            raise NoReplyError(f"the RPC node's answer to {method} is empty or malformed") from None
+
+    def _result(self, method: str, parameters: tuple[Any, ...]) -> Any:
         try:
             reply: Any = self._provider.make_request(RPCEndpoint(method), list(parameters))
         except requests.HTTPError as error:
@@ -69,8 +82,12 @@ class Node:
         except ValueError:
             reply = None
         match reply:
-            case {"error": {"data": str(data)}} if data.startswith("0x"):
-                raise RevertError(bytes.fromhex(data[2:]))
+            case {"error": {"data": str(data) | {"data": str(data)}}} if method in _RUNS_CODE and (
+                reason := re.fullmatch("(?:Reverted )?0x((?:[0-9a-fA-F]{2})*)", data)
+            ):
+                raise RevertError(bytes.fromhex(reason[1]))
+            case {"error": {"message": str(message)}} if re.search("index.*progress", message):
+                return None  # geth's way to say that it has not found a transaction yet
             case {"error": {"message": str(message)}}:
                 for part in self._private:
                     message = message.replace(part, "…")

@@ -6,10 +6,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import requests
+from eth_account.typed_transactions import TypedTransaction
+from hexbytes import HexBytes
 
 from fedauth.errors import InputError, LedgerError
-from fedauth.ledger import rpc
+from fedauth.ledger import abi, rpc
 from fedauth.ledger.audit import audit_ledger
+from fedauth.ledger.chain import Receipt, RevertError
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.local import LocalChain
 from fedauth.ledger.remote import RemoteChain
@@ -17,6 +20,7 @@ from tests.anvil import anvil
 from tests.ledger.task import REQUESTER, A, B, deploy, model, play, play_whole_task
 
 TOKEN = "a-secret-token"
+RECEIPT = {"blockNumber": "0x9", "status": "0x1", "gasUsed": hex(21_000), "contractAddress": None}
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +60,32 @@ def serving(answer):
             yield f"http://127.0.0.1:{server.server_port}/{TOKEN}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def scripted(**answers):
+    """A chain on a made-up node. Each answer is a function from parameters to a whole reply."""
+    results = {
+        "eth_chainId": "0x1",
+        "eth_blockNumber": "0x9",
+        "eth_getBlockByNumber": {"gasLimit": "0x1c9c380", "baseFeePerGas": hex(100)},
+        "eth_estimateGas": hex(21_000),
+        "eth_maxPriorityFeePerGas": hex(3),
+        "eth_gasPrice": hex(107),
+        "eth_getBalance": hex(10**18),
+        "eth_getTransactionCount": "0x0",
+        "eth_getTransactionReceipt": RECEIPT,
+    }
+
+    def answer(method, params):
+        return answers[method](*params) if method in answers else {"result": results.get(method)}
+
+    with serving(answer) as url, RemoteChain(url, deadline=1) as chain:
+        yield chain
+
+
+def refusal(message, **fields):
+    return {"error": {"code": -32000, "message": message, **fields}}
 
 
 def outcome(chain):
@@ -132,6 +162,72 @@ def test_no_error_shows_the_url(reply, fault):
     with serving(lambda *_: reply) as url, pytest.raises(LedgerError, match=fault) as caught:
         RemoteChain(url)
     assert TOKEN not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("ending", ["?network=one&key=an%2Fecho", "/an%2Fecho"])
+def test_no_error_shows_a_piece_of_the_url(ending):
+    with serving(lambda *_: refusal("bad: an/echo")) as url, pytest.raises(LedgerError) as caught:
+        RemoteChain(url + ending)
+    assert "echo" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("reply", "tip"), [({"result": "0x3"}, 3), (refusal("method not found"), 107 - 100)]
+)
+def test_the_fee_is_the_tip_and_twice_the_base_fee(reply, tip):
+    sent = []
+    with scripted(
+        eth_maxPriorityFeePerGas=lambda: reply,
+        eth_sendRawTransaction=lambda signed: sent.append(signed) or {"result": "0x"},
+    ) as chain:
+        chain.transact(REQUESTER, A.account, b"")
+    fields = TypedTransaction.from_bytes(HexBytes(sent[0])).as_dict()
+    assert (fields["maxPriorityFeePerGas"], fields["maxFeePerGas"]) == (tip, tip + 200)
+
+
+def test_a_receipt_is_awaited_while_the_node_indexes():
+    indexing = refusal("transaction indexing is in progress")
+    replies = iter([indexing, {"result": None}, {"result": RECEIPT}])
+    with scripted(eth_getTransactionReceipt=lambda _: next(replies)) as chain:
+        assert chain.transact(REQUESTER, A.account, b"") == Receipt(9, 21_000, None)
+
+
+@pytest.mark.parametrize("result", [None, "", "0x", "12", 12, {}, [None]])
+def test_an_empty_or_malformed_result_is_one_clear_error(result):
+    for method in ("eth_getBalance", "eth_getLogs"):
+        with (
+            scripted(**{method: lambda *_: {"result": result}}) as chain,
+            pytest.raises(LedgerError, match=f"{method} is empty or malformed"),
+        ):
+            chain.ether(A.account), list(chain.logs(A.account, 0, 0))
+
+
+@pytest.mark.parametrize("data", ["0x12ab", "Reverted 0x12ab", {"data": "0x12ab"}])
+def test_each_form_of_a_revert_gives_its_reason(data):
+    with (
+        scripted(eth_estimateGas=lambda _: refusal("reverted", data=data)) as chain,
+        pytest.raises(RevertError) as caught,
+    ):
+        chain.transact(REQUESTER, A.account, b"")
+    assert abi.explain(caught.value.data) == "it reverted with 0x12ab"
+
+
+@pytest.mark.parametrize("failure", [504, 413, None, refusal("too many", data="0x02")])
+def test_a_range_of_logs_is_halved_however_the_node_fails(failure):
+    def logs(query):
+        first, last = int(query["fromBlock"], 16), int(query["toBlock"], 16)
+        log = {"transactionHash": "0x", "topics": [], "data": "0x"}
+        found = [log | {"blockNumber": hex(block)} for block in range(first, last + 1)]
+        return {"result": found} if len(found) <= 2 else failure
+
+    with scripted(eth_getLogs=logs) as chain:
+        assert [log.block for log in chain.logs(A.account, 1, 9)] == list(range(1, 10))
+
+
+def test_a_dropped_transaction_is_not_awaited():
+    counts = iter(["0x1", "0x0", "0x0", "0x0"])  # pending and mined, twice
+    with scripted(eth_getTransactionCount=lambda *_: {"result": next(counts, "0x0")}) as chain:
+        chain.wait_for(A.account)
 
 
 def test_a_silent_node_times_out():
