@@ -1,15 +1,15 @@
 """A directory's ledger: `ledger.json` says where the contract is, `chain.sqlite` may hold it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import rlp  # type: ignore[import-untyped]
 from eth_hash.auto import keccak
 from eth_utils.address import to_checksum_address
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from fedauth.errors import InputError
 from fedauth.identity import Wallet, seeded_requester
@@ -37,9 +37,9 @@ _SEED_FORMAT = Format("seed", 1)
 class Location:
     """Where a contract is. It names no node, so it can be handed to anyone."""
 
-    chain_id: int
-    address: str
-    deploy_block: int
+    chain_id: Annotated[int, Field(ge=1, lt=2**256)]
+    address: Annotated[str, Field(pattern="^0x[0-9a-fA-F]{40}$")]
+    deploy_block: Annotated[int, Field(ge=0, lt=2**63)]
 
     @classmethod
     def read(cls, directory: Path) -> Self:
@@ -143,8 +143,17 @@ def establish(
     """
     chain.wait_for(requester.account)
     if (directory / LOCATION_FILE).exists():
-        with suppress(NoContractError):
-            ledger = Location.read(directory).open(chain, requester)
+        location = Location.read(directory)
+        try:
+            ledger = location.open(chain, requester)
+        except NoContractError as error:
+            # A node that lags, or has pruned its logs, hides a contract that does exist.
+            if chain.head() < location.deploy_block or chain.ether(location.address):
+                raise NoContractError(
+                    f"{error}; use a node that has block {location.deploy_block} and its logs, "
+                    "or deploy into another directory"
+                ) from None
+        else:
             require_terms(ledger, terms)
             return ledger
     creator = bytes.fromhex(requester.account[2:])

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from fedauth.errors import InputError
+from fedauth.errors import InputError, LedgerError
 from fedauth.ledger.development import fund
 from fedauth.ledger.directory import Location, establish, open_ledger, require_budget
 from fedauth.ledger.local import LocalChain
@@ -31,6 +31,19 @@ def test_a_crash_while_deploying_escrows_the_budget_once(chain, tmp_path, monkey
     ledger = establish(tmp_path, chain, REQUESTER, TERMS, BUDGET)
     assert (chain.nonce(REQUESTER.account), chain.ether(ledger.address)) == (1, BUDGET)
     assert Location.read(tmp_path).domain == ledger.domain
+
+
+@pytest.mark.parametrize(
+    "blindness",
+    [{"logs": lambda *_: iter([])}, {"head": lambda: 0, "ether": lambda _: 0}],
+    ids=["pruned", "lagging"],
+)
+def test_a_node_that_hides_the_contract_does_not_lose_its_address(chain, tmp_path, blindness):
+    location = Location.of(deploy(chain, tmp_path))
+    vars(chain).update(blindness)
+    with pytest.raises(LedgerError, match="use a node that has block 2"):
+        establish(tmp_path, chain, REQUESTER, TERMS, BUDGET)
+    assert Location.read(tmp_path) == location
 
 
 def test_other_terms_and_too_little_escrow_are_refused(chain, tmp_path):
