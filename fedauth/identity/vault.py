@@ -5,6 +5,7 @@ so a file cannot ask for weaker parameters.
 """
 
 import secrets
+import unicodedata
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -38,7 +39,12 @@ def read_secret(path: Path, form: Format, password: str) -> bytes:
 
 
 def _cipher(password: str, salt: bytes) -> AESGCM:
-    return AESGCM(Scrypt(salt, length=32, n=SCRYPT_COST, r=8, p=1).derive(password.encode()))
+    # One keyboard sends "é" as one character and another as two.
+    try:
+        typed = unicodedata.normalize("NFC", password).encode()
+    except UnicodeEncodeError:
+        raise InputError("the password is not valid UTF-8; check the terminal's encoding") from None
+    return AESGCM(Scrypt(salt, length=32, n=SCRYPT_COST, r=8, p=1).derive(typed))
 
 
 def _label(form: Format) -> bytes:

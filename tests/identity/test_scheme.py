@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -5,6 +6,8 @@ from coincurve import PrivateKey, PublicKey
 from coincurve.utils import GROUP_ORDER_INT as N
 from eth_account import Account
 from eth_hash.auto import keccak
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fedauth.errors import InputError, SignatureError
 from fedauth.identity import (
@@ -14,6 +17,7 @@ from fedauth.identity import (
     generate_private_key,
     generate_public_key,
     generate_secret_value,
+    parse_centre_key,
     scheme,
     seeded_device_key,
     setup,
@@ -29,6 +33,7 @@ VALUE = generate_secret_value(ALICE, b"alice")
 PARTIAL = generate_partial_key(CENTRE, VALUE.request, b"answer")
 KEY = generate_private_key(CENTRE.public_key, PARTIAL, VALUE)
 DIGEST = keccak(b"message")
+WORDS = st.binary(min_size=32, max_size=32)
 
 
 def scalar(number):
@@ -139,3 +144,34 @@ def test_bad_points_and_identities_are_refused():
     for identity in ("alice", "A" * 32, ALICE + "\n"):
         with pytest.raises(InputError, match="32 lowercase hex digits"):
             generate_secret_value(identity, b"")
+
+
+@given(st.binary(min_size=16, max_size=16), st.binary(), st.binary(), st.binary(), WORDS)
+def test_any_randomness_gives_a_key_that_verifies(identity, master, own, answer, digest):
+    centre, value = setup(master), generate_secret_value(identity.hex(), own)
+    partial = generate_partial_key(centre, value.request, answer)
+    key = generate_private_key(centre.public_key, partial, value)
+    verify_identity(centre.public_key, identity.hex(), key.public_part, key.account)
+    verify(digest, sign(digest, key), key.account)
+    assert parse_centre_key(centre.public_key.hex().upper()) == centre.public_key
+
+
+@given(st.integers(0, 64), st.integers(1, 255))
+def test_a_signature_with_any_byte_changed_is_refused(position, change):
+    signature = bytearray(sign(DIGEST, KEY))
+    signature[position] ^= change
+    with pytest.raises(SignatureError):
+        verify(DIGEST, bytes(signature), KEY.account)
+
+
+@pytest.mark.parametrize("shift", [-27, 2, 10])  # as coincurve, an overflown r and EIP-155 write it
+def test_v_is_only_27_or_28(shift):
+    signature = sign(DIGEST, KEY)
+    with pytest.raises(SignatureError, match="malformed"):
+        verify(DIGEST, signature[:64] + bytes([signature[64] + shift]), KEY.account)
+
+
+@given(st.text() | WORDS.map(lambda x: f"02{x.hex()}"))
+def test_any_text_is_a_centres_key_or_a_clear_error(text):
+    with suppress(InputError, SignatureError):
+        assert parse_centre_key(text).hex() == text

@@ -39,3 +39,10 @@ def test_an_altered_file_is_refused(path, change):
     path.write_text(json.dumps(stored))
     with pytest.raises(InputError, match="altered"):
         read_secret(path, Format(stored["kind"], 1), "password")
+
+
+def test_a_password_is_the_same_however_its_accents_are_composed(path):
+    write_secret(path, NOTE, b"the content", "caf\u00e9")
+    assert read_secret(path, NOTE, "cafe\u0301") == b"the content"
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        write_secret(path, NOTE, b"", "caf\udce9")  # Latin-1, as os.environ decodes it
