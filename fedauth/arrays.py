@@ -1,4 +1,4 @@
-"""Names for the array types that the packages exchange."""
+"""The array types that the packages exchange, and even samples of their rows."""
 
 from typing import Any
 
@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def spread_rows(count: int, most: int) -> Ints:
+    """Return up to `most` rows that are spread evenly over `count`."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)

@@ -23,6 +23,7 @@ from fedauth.federation.journal import UPDATES_FOLDER, Journal
 from fedauth.ledger.audit import ChainAudit, audit_directory
 from fedauth.ledger.development import LOCAL_CHAIN_ID
 from fedauth.ledger.directory import CHAIN_FILE, Location, open_ledger
+from fedauth.parallel import cores
 from fedauth.settings import flatten
 
 _BEYOND_ANY_AUDIT = "whether the requester left updates out, or selected devices fairly"
@@ -131,6 +132,7 @@ def _judge(
         optimizer=task.optimizer,
         rounds=task.rounds,
         seed=task.seed,
+        workers=cores(),
     )
 
 

@@ -10,15 +10,18 @@ from flwr.clientapp import ClientApp
 
 from fedauth.app.task import Task
 from fedauth.arrays import Floats
-from fedauth.auth.encoder import WEIGHTS, Encoder, codes
+from fedauth.auth.encoder import WEIGHTS, Encoder
 from fedauth.auth.features import Features
-from fedauth.auth.training import train
+from fedauth.auth.training import Course, Lesson
 from fedauth.federation.client import Signer, signing_app
 from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, only_arrays, round_of
 from fedauth.federation.weights import pack, unpack
 from fedauth.seeds import generator
 
 VALIDATORS = "validators"  # in the config: the names behind the codes of the requester's people
+
+Training = Callable[[Floats, int, Sequence[str]], Floats]
+"""From the parent model, the round and the roster to a local model, as `Trainer.train`."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,36 @@ class Trainer:
 
     def train(self, parent: Floats, number: int, roster: Sequence[str]) -> Floats:
         """Return the local model of a round."""
-        if self.simulated or not self.task.training.gradient_noise:
-            return self._train(parent, number, roster, self.task.seed)
+        course = self.course(parent, number, roster)
+        if not self._is_secret:
+            return course.train(self.lesson(number))
         # Asked again in the same round, give the same answer: fresh noise could be averaged away.
         if number not in self._noised:
             self._noised.clear()
-            self._noised[number] = self._train(parent, number, roster, secrets.randbits(256))
+            self._noised[number] = course.train(self.lesson(number))
         return self._noised[number]
 
-    def _train(self, parent: Floats, number: int, roster: Sequence[str], seed: int) -> Floats:
-        return train(
-            self.encoder,
-            parent,
-            self.features,
-            labels=roster.index(self.identity),
-            codes=codes(roster),
+    def course(self, parent: Floats, number: int, roster: Sequence[str]) -> Course:
+        return Course(
+            encoder=self.encoder,
+            parent=parent,
+            roster=roster,
             settings=self.task.training,
-            rng=generator(seed, "training", number, self.identity),
             number=number,
         )
 
+    def lesson(self, number: int) -> Lesson:
+        seed = secrets.randbits(256) if self._is_secret else self.task.seed
+        rng = generator(seed, "training", number, self.identity)
+        return Lesson(self.features, self.identity, rng)
+
+    @property
+    def _is_secret(self) -> bool:
+        return bool(self.task.training.gradient_noise) and not self.simulated
+
 
 def client_app(
-    signer_of: Callable[[Context], Signer], trainer_of: Callable[[Context], Trainer]
+    signer_of: Callable[[Context], Signer], training_of: Callable[[Context], Training]
 ) -> ClientApp:
     """Return the app, given how a node finds its key and its own windows."""
     app = signing_app(signer_of)
@@ -65,7 +75,7 @@ def client_app(
     @app.train()
     def train_locally(message: Message, context: Context) -> Message:
         parent, number, roster = read_invitation(message)
-        return reply_with(trainer_of(context).train(parent, number, roster), message)
+        return reply_with(training_of(context)(parent, number, roster), message)
 
     return app
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from flwr.app import ConfigRecord, Context
@@ -19,6 +19,7 @@ from fedauth.federation.journal import UPDATES_FOLDER, Journal
 from fedauth.federation.strategy import Evaluate, LedgerStrategy
 from fedauth.federation.weights import pack
 from fedauth.ledger.ledger import Ledger
+from fedauth.parallel import cores
 from fedauth.seeds import generator
 
 VALIDATORS_FILE = f"{UPDATES_FOLDER}/validators.safetensors"
@@ -33,6 +34,7 @@ class Requester:
     defense: Defense
     ledger: Ledger
     journal: Journal
+    workers: int = field(default_factory=cores)
     before_round: Callable[[int], None] | None = None
     """Called while the round is not yet open on the chain."""
     evaluate: Evaluate | None = None
@@ -47,6 +49,7 @@ class Requester:
             defense=self.defense,
             optimizer=self.task.optimizer,
             seed=self.task.seed,
+            workers=self.workers,
             before_round=self.before_round,
         )
 

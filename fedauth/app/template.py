@@ -56,8 +56,6 @@ class Landmarks:
     """Shrinks the directions in which one person's windows vary."""
     public_basis: Floats
     """Orthonormal columns that span the background people's whitened means."""
-    usual_novelty: float
-    """The novelty of a validator's mean."""
 
     @classmethod
     def fit(
@@ -75,9 +73,8 @@ class Landmarks:
         means = np.stack([real[person == who].mean(axis=0) for who in np.unique(person)])
         variances, axes = np.linalg.eigh(np.cov((real - means[person]).T))
         whitening = axes / np.sqrt(variances + _SHRINKAGE)
-        public, private = np.split(means @ whitening, [background.size])
-        basis = np.linalg.qr(public.T).Q
-        return cls(axis, offset, whitening, basis, float(np.median(_outside(private, basis))))
+        basis = np.linalg.qr((means[: background.size] @ whitening).T).Q
+        return cls(axis, offset, whitening, basis)
 
     def noisiness(self, template: Floats) -> float:
         """About 0 for real motion, and 1 for a decoy."""
@@ -85,7 +82,8 @@ class Landmarks:
 
     def novelty(self, template: Floats) -> float:
         """The squared distance from every blend of the public background people."""
-        return float(_outside(template @ self.whitening, self.public_basis))
+        whitened = template @ self.whitening
+        return float(np.sum(whitened**2) - np.sum((whitened @ self.public_basis) ** 2))
 
 
 def _discriminant(real: Floats, decoys: Floats) -> tuple[Floats, float]:
@@ -95,7 +93,3 @@ def _discriminant(real: Floats, decoys: Floats) -> tuple[Floats, float]:
     scatter = real.T @ real + decoys.T @ decoys * (len(real) / len(decoys))
     axis = np.linalg.solve(scatter + _RIDGE * np.eye(len(middle)), len(real) * decoys.mean(axis=0))
     return axis, float(0.5 - middle @ axis)
-
-
-def _outside(points: Floats, basis: Floats) -> Floats:
-    return np.asarray(np.sum(points**2, axis=-1) - np.sum((points @ basis) ** 2, axis=-1))

@@ -14,19 +14,20 @@ are loose, and only stop harm that hides in the lower layers.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from statistics import fmean
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fedauth.app.template import Landmarks, template
-from fedauth.arrays import Floats
+from fedauth.arrays import Floats, Ints, spread_rows
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.encoder import WEIGHTS, Encoder, Inputs, codes
 from fedauth.auth.features import Features
 from fedauth.auth.settings import TrainingSettings
-from fedauth.auth.training import train
-from fedauth.federation.validation import PROBE, Check, Exam, lengths, unit
+from fedauth.auth.training import Course, Lesson
+from fedauth.federation.validation import PROBE, Check, Exam, Inspection, lengths, unit
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
 
@@ -37,13 +38,17 @@ MOST_CROSS = np.array([0.17, 0.3])  # of a newcomer's fall in MAE
 MOST_BLEND = 0.6  # of the update's own fall, for the code that it helps third most
 MOST_WIRING = 0.4
 # The last three are scaled by this plus the sender's trust. A backdoor that slips through once is
-# soon learnt and stops showing, while a well-learnt honest device can cross them by chance.
+# soon learnt and stops showing, while a well-learnt honest device can cross them by chance. Its
+# updates are short, so trust counts for more the shorter an update is, or one such refusal would
+# lead to the next.
 LEAST_LEEWAY = 0.4
 MOST_LENGTH = 3  # of a newcomer's length
 MOST_NOISE = 0.7  # of the way from real motion to the decoys
-LEAST_NOVELTY = 0.35  # of a validator's, above that of an update made from public data
+LEAST_NOVELTY = 1.75  # of an update's that is made from public data
 COPY_COSINE = 0.8  # the templates of two different real people can reach 0.7
 _SLIGHTEST_WORK = 0.05  # of a newcomer's, in case the validators have nothing left to teach
+_SKETCH = 6  # random mixes of the output layer's units, which find the codes that it leads to
+_SUSPECTS = 256  # of those codes, the number whose wiring is measured in full
 _NEWCOMER = "newcomer"  # the name behind a code that the model has never trained for
 
 
@@ -89,6 +94,7 @@ class _Limits:
     work: Floats
     cross: Floats
     length: float
+    """A newcomer's."""
     novelty: float
 
 
@@ -104,71 +110,80 @@ class MotionExam(Exam):
         rng: np.random.Generator,
     ) -> None:
         self._validator, self._encoder, self._parent = validator, validator.encoder, parent
-        self._trained_against = [*roster, *validator.names]
+        self._course = Course(
+            encoder=validator.encoder,
+            parent=parent,
+            roster=[*roster, *validator.names],
+            settings=validator.training,
+        )
         self._everyone = [*enrolled, *validator.names]
         self._has_template = self._encoder.settings.branches != "lstm"
         if self._has_template:
             self.copy_cosine = COPY_COSINE
-        self._rng = rng
+        self._seed = int(rng.integers(2**63))  # for what any thread may be the first to ask for
         self._drawn = rng.choice(len(validator.rows), ROWS)
         self.references = np.stack(
-            [self._train(validator.validators, *named) for named in enumerate(validator.names)]
+            [
+                self._course.update(Lesson(validator.validators.features_of(person), name, rng))
+                for person, name in enumerate(validator.names)
+            ]
         )
 
     def mae(self, update: Floats, sender: str) -> float:
         """Of the validators' windows: f = cosine to their own code, and to the sender's."""
         cohort = self._validator.validators
-        rows = np.linspace(0, len(cohort.person) - 1, ROWS).astype(int)
+        rows = spread_rows(len(cohort.person), ROWS)
         embeddings = self._encoder.embed(self._parent + update, cohort.features[rows])
         own = np.vecdot(embeddings, codes(self._validator.names)[cohort.person[rows]])
         errors = [1 - np.maximum(own, 0), np.maximum(embeddings @ codes([sender])[0], 0)]
         return float(np.mean(errors))
 
-    def checks(self, update: Floats, sender: str, trust: float) -> Sequence[Check]:
-        limits, code, shifts = self._limits, codes([sender])[0], self._shifts(update)
+    def inspect(self, update: Floats, sender: str, trust: float) -> Inspection:
+        limits, [code], shifts = self._limits, codes([sender]), self._shifts(update)
         before, falls = float(1 - self._before @ code) / 2, shifts @ code
         maes, most = before - falls.astype(float), before - limits.work
-        rises = np.sort((shifts - np.outer(falls, code)) @ self._all_codes.T)
-        leeway = LEAST_LEEWAY + trust
+        rises, wiring = self._to_other_codes(update, code, shifts)
+        length = float(lengths(update))
+        leeway = LEAST_LEEWAY + min(1, trust * max(1, limits.length / (length or 1)))
         checks = [
             Check("no work", maes[0], most[0]),
             Check("harmful", maes[1], most[1]),
-            *map(partial(Check, "trains for another device"), rises[:, -1], leeway * limits.cross),
-            Check("blend of others' updates", rises[0, -3:][0], leeway * MOST_BLEND * falls[0]),
-            Check("trains for another device", self._wiring(update, code), leeway * MOST_WIRING),
-            Check("too long", float(np.linalg.norm(update)), limits.length),
+            *map(partial(Check, "trains for another device"), rises[:, 0], leeway * limits.cross),
+            Check("blend of others' updates", rises[0, -1], leeway * MOST_BLEND * falls[0]),
+            Check("trains for another device", wiring, leeway * MOST_WIRING),
+            Check("too long", length, MOST_LENGTH * limits.length),
         ]
-        if self._has_template:
-            landmarks, found = self._validator.landmarks, template(self._encoder, update)
-            checks += [
-                Check("noise", landmarks.noisiness(found), MOST_NOISE),
-                Check("public data", -landmarks.novelty(found), -limits.novelty),
-            ]
-        return checks
-
-    def fingerprint(self, update: Floats) -> Floats:
         if not self._has_template:
-            return update
-        return template(self._encoder, update) @ self._validator.landmarks.whitening
+            return Inspection(checks, update)
+        landmarks, found = self._validator.landmarks, template(self._encoder, update)
+        checks += [
+            Check("noise", landmarks.noisiness(found), MOST_NOISE),
+            Check("public data", -landmarks.novelty(found), -limits.novelty),
+        ]
+        return Inspection(checks, found @ landmarks.whitening)
 
     @cached_property
     def _limits(self) -> _Limits:
         """Background people stand in for newcomers, and for devices that train on public data."""
-        validator = self._validator
-        people = self._rng.permutation(validator.background.size)[:2]
-        newcomers = [self._train(validator.background, person, _NEWCOMER) for person in people]
+        validator, rng = self._validator, generator(self._seed, "newcomers")
+        newcomers = [
+            self._course.update(Lesson(validator.background.features_of(person), _NEWCOMER, rng))
+            for person in rng.permutation(validator.background.size)[:2]
+        ]
         work = np.median(list(map(self._falls, self.references, validator.names)), axis=0)
         fresh_work = np.mean([self._falls(update, _NEWCOMER) for update in newcomers], axis=0)
-        length = max(np.linalg.norm(update) for update in [*newcomers, *self.references])
+        length = max(float(lengths(update)) for update in [*newcomers, *self.references])
         novelty = 0.0
         if self._has_template:
-            landmarks = validator.landmarks
-            public = min(landmarks.novelty(template(self._encoder, u)) for u in newcomers)
-            novelty = public + LEAST_NOVELTY * landmarks.usual_novelty
+            templates = (template(self._encoder, update) for update in newcomers)
+            novelty = fmean(map(validator.landmarks.novelty, templates))
         work = np.maximum(work, _SLIGHTEST_WORK * fresh_work)
-        return _Limits(
-            LEAST_WORK * work, MOST_CROSS * fresh_work, MOST_LENGTH * float(length), novelty
-        )
+        return _Limits(LEAST_WORK * work, MOST_CROSS * fresh_work, length, LEAST_NOVELTY * novelty)
+
+    @cached_property
+    def _mixes(self) -> Floats:
+        units = sum(output.shape[1] for output in self._body.values())
+        return generator(self._seed, "sketch").standard_normal((units, _SKETCH), np.float32)
 
     @cached_property
     def _all_codes(self) -> Floats:
@@ -196,28 +211,26 @@ class MotionExam(Exam):
         after = np.stack([self._encoder.head(named, body).mean(dim=0).numpy() for body in bodies])
         return np.asarray((after - self._before) / 2)
 
-    def _wiring(self, update: Floats, code: Floats) -> float:
-        """The most of the output layer's change that leads from any units to one other code.
+    def _to_other_codes(self, update: Floats, code: Floats, shifts: Floats) -> tuple[Floats, float]:
+        """Return the three greatest rises of any other f, (2, 3), and the update's wiring.
 
+        That is the most of the output layer's change that leads from any units to one other code.
         Pulling some windows to a code while pushing others away cancels on real rows, but not here.
         """
         named = self._named(update)
         layer = np.hstack([named[name].numpy() for name in self._body])  # (256, units)
-        to_others = self._all_codes @ (layer - np.outer(code, code @ layer))
-        return float(lengths(np.maximum(to_others, 0)).max() / (np.linalg.norm(layer) or 1))
+        size = float(np.linalg.norm(layer)) or 1
+        layer, shifts = (part - np.outer(code, code @ part) for part in (layer, shifts.T))
+        # The only work that grows with the population: one pass over every code.
+        pulls, sketch = np.hsplit(self._all_codes @ np.hstack([shifts, layer @ self._mixes]), [2])
+        rises = np.stack([np.sort(pull[_greatest(pull, 3)])[::-1] for pull in pulls.T])
+        suspects = self._all_codes[_greatest(np.einsum("ck,ck->c", sketch, sketch), _SUSPECTS)]
+        return rises, float(lengths(np.maximum(suspects @ layer, 0)).max()) / size
 
     def _falls(self, update: Floats, sender: str) -> Floats:
         return np.asarray(self._shifts(update) @ codes([sender])[0])
 
-    def _train(self, cohort: Cohort, person: int, name: str) -> Floats:
-        names = list(dict.fromkeys([*self._trained_against, name]))
-        local = train(
-            self._encoder,
-            self._parent,
-            cohort.features_of(person),
-            labels=names.index(name),
-            codes=codes(names),
-            settings=self._validator.training,
-            rng=self._rng,
-        )
-        return local - self._parent
+
+def _greatest(values: Floats, count: int) -> Ints:
+    """Return the places of the greatest values, in no order."""
+    return values.argpartition(-min(count, len(values)))[-count:]

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize, pad
 
-from fedauth.auth.encoder import LSTM_LAYERS, LSTM_UNITS, Encoder, Inputs
+from fedauth.auth.encoder import LSTM_LAYERS, Encoder, Inputs, lstm_names
+from fedauth.auth.unrolled import lstm_layer
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def clipped_sum(
 
 def _forward(encoder: Encoder, named: dict[str, Tensor], inputs: Inputs) -> list[_Layer]:
     """The encoder's forward pass, layer by layer. A bias is a weight on the input 1."""
-    ones = torch.ones(len(inputs), 1, 1)
+    ones = inputs.modes.new_ones(len(inputs), 1, 1)
     layers, branches = [], {}
     if encoder.settings.branches != "lstm":
         x = inputs.statistics[:, None]
@@ -53,25 +54,10 @@ def _forward(encoder: Encoder, named: dict[str, Tensor], inputs: Inputs) -> list
     if encoder.settings.branches != "statistics":
         x = inputs.modes
         for depth in range(LSTM_LAYERS):
-            layer, x = _lstm(named, depth, x)
-            layers.append(layer)
+            gates, states = lstm_layer(named, depth, x)
+            met = x, pad(states, (0, 0, 1, -1)), *[ones.expand(*x.shape[:2], 1)] * 2
+            layers.append(_Layer(gates, dict(zip(lstm_names(depth), met, strict=True))))
+            x = states
         branches["modes.weight"] = x.mean(dim=1, keepdim=True)
     embedding = sum((linear(x, named[name]) for name, x in branches.items()), named["bias"])
     return [*layers, _Layer(embedding, branches | {"bias": ones})]
-
-
-def _lstm(named: dict[str, Tensor], depth: int, x: Tensor) -> tuple[_Layer, Tensor]:
-    """Return one LSTM layer's gates, and its states, (n, steps, units)."""
-    names = [f"lstm.{part}_l{depth}" for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
-    from_input, from_state, *biases = (named[name] for name in names)
-    gates, recurrent = linear(x, from_input, biases[0] + biases[1]), from_state.detach().T
-    state = cell = torch.zeros(len(x), LSTM_UNITS)
-    history = []
-    for step in gates.unbind(dim=1):
-        admit, keep, candidate, emit = torch.addmm(step, state, recurrent).chunk(4, dim=1)
-        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
-        state = emit.sigmoid() * cell.tanh()
-        history.append(state)
-    states, ones = torch.stack(history, dim=1), torch.ones(*x.shape[:2], 1)
-    met = x, pad(states, (0, 0, 1, -1)), ones, ones
-    return _Layer(gates, dict(zip(names, met, strict=True))), states

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from fedauth.arrays import Floats, Ints
+from fedauth.arrays import Floats, Ints, spread_rows
 from fedauth.auth.features import Features, extract
 from fedauth.auth.settings import ModelSettings
 from fedauth.errors import InputError
@@ -32,10 +32,7 @@ class Cohort:
     @classmethod
     def gather(cls, people: Sequence[Floats], settings: ModelSettings) -> Self:
         """Keep an even spread of each person's windows."""
-        kept = [
-            own[np.linspace(0, len(own) - 1, min(len(own), WINDOWS_EACH)).astype(int)]
-            for own in people
-        ]
+        kept = [own[spread_rows(len(own), WINDOWS_EACH)] for own in people]
         person = np.repeat(np.arange(len(kept)), [len(own) for own in kept])
         return cls(np.concatenate(kept), person, settings)
 

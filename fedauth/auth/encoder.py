@@ -5,7 +5,7 @@ and devices can use the same encoder and an update is a plain difference of vect
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
-from fedauth.arrays import Floats, Ints, Mask
+from fedauth.arrays import Floats, Ints, Mask, spread_rows
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.features import Features, extract
 from fedauth.auth.settings import ModelSettings
@@ -31,6 +31,9 @@ _CLIP = 5  # standard deviations
 _BATCH = 512
 _MIRRORED = 32  # windows, to see which statistics a mirror changes
 
+Lstm = Callable[[dict[str, Tensor], Tensor], Tensor]
+"""From the named weights and the modes to the last layer's states. By default, PyTorch's own."""
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -42,7 +45,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.modes)
 
-    def __getitem__(self, rows: slice | Ints) -> Self:
+    def __getitem__(self, rows: int | slice | Ints) -> Self:
         return type(self)(self.modes[rows], self.statistics[rows])
 
 
@@ -65,7 +68,7 @@ class Encoder:
     def fit(cls, background: Cohort) -> Self:
         features = background.features
         statistics = features.statistics
-        rows = np.linspace(0, len(features) - 1, _MIRRORED).astype(int)
+        rows = spread_rows(len(features), _MIRRORED)
         mirrored = extract(mirror(background.windows[rows]), background.settings).statistics
         spread = statistics.std(axis=0) + 1e-4
         steady = np.abs(mirrored - statistics[rows]).mean(axis=0) < 0.05 * spread
@@ -98,12 +101,8 @@ class Encoder:
         if self.settings.branches != "statistics":
             width, gates = len(self.mode_spread) * SAMPLES_PER_STEP, 4 * LSTM_UNITS
             for layer in range(LSTM_LAYERS):
-                shapes |= {
-                    f"lstm.weight_ih_l{layer}": (gates, LSTM_UNITS if layer else width),
-                    f"lstm.weight_hh_l{layer}": (gates, LSTM_UNITS),
-                    f"lstm.bias_ih_l{layer}": (gates,),
-                    f"lstm.bias_hh_l{layer}": (gates,),
-                }
+                weights = (gates, LSTM_UNITS if layer else width), (gates, LSTM_UNITS)
+                shapes |= zip(lstm_names(layer), [*weights, (gates,), (gates,)], strict=True)
             shapes["modes.weight"] = (EMBEDDING, LSTM_UNITS)
         return shapes | {"bias": (EMBEDDING,)}
 
@@ -128,24 +127,21 @@ class Encoder:
     def standardise_statistics(self, features: Features) -> Floats:
         return np.asarray(np.clip((features.statistics - self.mean) / self.spread, -_CLIP, _CLIP))
 
-    def forward(self, weights: Tensor, inputs: Inputs) -> Tensor:
+    def forward(self, weights: Tensor, inputs: Inputs, lstm: Lstm | None = None) -> Tensor:
         """Return unit embeddings, (n, 256), that gradients can flow through."""
         named = self.parameters(weights)
-        return self.head(named, self.body(named, inputs))
+        return self.head(named, self.body(named, inputs, lstm))
 
-    def body(self, named: dict[str, Tensor], inputs: Inputs) -> dict[str, Tensor]:
+    def body(
+        self, named: dict[str, Tensor], inputs: Inputs, lstm: Lstm | None = None
+    ) -> dict[str, Tensor]:
         """Return each branch's output, under the name of the weights that project it."""
         outputs = {}
         if self.settings.branches != "lstm":
             hidden = linear(inputs.statistics, named["hidden.weight"], named["hidden.bias"])
             outputs["statistics.weight"] = hidden.relu()
         if self.settings.branches != "statistics":
-            lstm = [part for name, part in named.items() if name.startswith("lstm.")]
-            rest = [lstm[0].new_zeros(LSTM_LAYERS, len(inputs), LSTM_UNITS)] * 2
-            states, _, _ = torch.lstm(
-                inputs.modes, rest, lstm, True, LSTM_LAYERS, 0.0, lstm[0].requires_grad, False, True
-            )
-            outputs["modes.weight"] = states.mean(dim=1)
+            outputs["modes.weight"] = (lstm or _fused_lstm)(named, inputs.modes).mean(dim=1)
         return outputs
 
     def head(self, named: dict[str, Tensor], outputs: dict[str, Tensor]) -> Tensor:
@@ -163,9 +159,20 @@ class Encoder:
         return torch.cat(embeddings).numpy()
 
 
+def lstm_names(layer: int) -> list[str]:
+    """Return the names of one layer's parameters, as `nn.LSTM` orders them."""
+    return [f"lstm.{part}_l{layer}" for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
+
+
+def _fused_lstm(named: dict[str, Tensor], x: Tensor) -> Tensor:
+    weights = [named[name] for layer in range(LSTM_LAYERS) for name in lstm_names(layer)]
+    rest, training = [x.new_zeros(LSTM_LAYERS, len(x), LSTM_UNITS)] * 2, weights[0].requires_grad
+    return torch.lstm(x, rest, weights, True, LSTM_LAYERS, 0.0, training, False, True)[0]
+
+
 def codes(identities: Sequence[str]) -> Floats:
     """Return the fixed, public unit vector that each identity's windows are pulled to, (n, 256)."""
-    return np.stack([_code(identity) for identity in identities])
+    return np.array([*map(_code, identities)])
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedauth.arrays import Ints
+from fedauth.arrays import Ints, spread_rows
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.settings import ProfileSettings
 from fedauth.seeds import generator
@@ -13,8 +13,8 @@ _STRATA = 5
 
 
 def spread(count: int) -> Ints:
-    """Return rows that are spread evenly over `count` windows."""
-    return np.linspace(0, count - 1, min(count, MOST_WINDOWS)).astype(int)
+    """Return the rows, of one class's `count` windows, that a classifier learns from."""
+    return spread_rows(count, MOST_WINDOWS)
 
 
 def negatives(background: Cohort, settings: ProfileSettings) -> Ints:

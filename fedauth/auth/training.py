@@ -8,7 +8,9 @@ Algorithm 2. The same clipping and noise make an update differentially private.
 """
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,56 +20,123 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from fedauth.arrays import Floats, Ints
 from fedauth.auth.clipping import clipped_sum
-from fedauth.auth.encoder import Encoder, Inputs
+from fedauth.auth.encoder import Encoder, Inputs, codes
 from fedauth.auth.features import Features
 from fedauth.auth.settings import TrainingSettings
+from fedauth.auth.unrolled import forward_all
 
 SCALE, MARGIN = 6.0, 0.3
+MOST_CODES = 320  # a longer roster is sampled, so that a step costs the same in any population
 
 
-def train(
-    encoder: Encoder,
-    weights: Floats,
-    features: Features,
-    *,
-    labels: Ints | int,
-    codes: Floats,
-    settings: TrainingSettings,
-    rng: np.random.Generator,
-    number: int = 1,
-) -> Floats:
-    """Return the weights after local SGD in the round `number`.
+@dataclass(frozen=True)
+class Lesson:
+    """One device's windows, and the name that they are claimed for: one for all, or one each."""
 
-    `labels` picks the row of `codes` for each window.
-    """
-    flat = torch.tensor(weights, requires_grad=True)
-    labels = np.broadcast_to(labels, len(features))
+    features: Features
+    claimed: str | Sequence[str]
+    rng: np.random.Generator
 
-    def gradient_of(rows: Ints, share: float) -> Tensor:
-        inputs = _augment(encoder, encoder.standardise(features[rows]), settings, rng)
-        loss = partial(_loss, torch.from_numpy(codes), torch.tensor(labels[rows]))
-        if settings.clip:
-            return share * clipped_sum(encoder, flat, inputs, loss, settings.clip)
-        return torch.autograd.grad(share * loss(encoder.forward(flat, inputs)), flat)[0]
 
-    for group in _groups(len(features), settings, rng):
-        batches = np.array_split(group, min(settings.group, len(group)))
-        for gradient in [gradient_of(rows, 1 / len(group)) for rows in batches]:
-            flat.detach().sub_(gradient, alpha=settings.learning_rate)
-        if settings.gradient_noise:
-            noise = torch.from_numpy(rng.standard_normal(len(flat), np.float32))
-            spread = settings.noise_in_round(number) / math.sqrt(len(group))
-            flat.detach().sub_(noise, alpha=settings.learning_rate * spread)
-    return flat.detach().numpy()
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """What all the devices of a round have in common."""
+
+    encoder: Encoder
+    parent: Floats
+    roster: Sequence[str]
+    """The names whose codes they train against."""
+    settings: TrainingSettings
+    number: int = 1
+
+    def train(self, lesson: Lesson) -> Floats:
+        """Return the local model, after SGD from the parent."""
+        return self.train_together([lesson])[0]
+
+    def update(self, lesson: Lesson) -> Floats:
+        """Return the local model less the parent."""
+        return self.train(lesson) - self.parent
+
+    def train_together(self, lessons: Sequence[Lesson], device: str = "cpu") -> list[Floats]:
+        """Return each local model. Lessons of the same shape share every pass through the model."""
+        alike = defaultdict[object, dict[int, _Plan]](dict)
+        for index, plan in enumerate(map(self._plan, lessons)):
+            alike[len(plan.codes), *map(len, plan.steps)][index] = plan
+        models: dict[int, Floats] = {}
+        for plans in alike.values():
+            models |= zip(plans, self._descend([*plans.values()], device), strict=True)
+        return [models[index] for index in range(len(lessons))]
+
+    def _plan(self, lesson: Lesson) -> "_Plan":
+        claims = [lesson.claimed] if isinstance(lesson.claimed, str) else lesson.claimed
+        own, labels = np.unique(claims, return_inverse=True)
+        others, count = self.roster, len(lesson.features)
+        if len(others) > MOST_CODES:
+            others = [others[i] for i in lesson.rng.choice(len(others), MOST_CODES, replace=False)]
+        names = [*dict.fromkeys([*own.tolist(), *others])][: max(MOST_CODES, len(own))]
+        steps = [*_steps(count, self.settings, lesson.rng)]
+        return _Plan(lesson, codes(names), np.broadcast_to(labels, count), steps)
+
+    def _descend(self, plans: Sequence["_Plan"], device: str) -> Floats:
+        settings = self.settings
+
+        def stack(parts: Sequence[Floats | Ints | Tensor]) -> Tensor:
+            return torch.stack([*map(torch.as_tensor, parts)]).to(device)
+
+        def gradient_of(rows: Ints) -> Tensor:
+            each = [*zip(plans, rows, strict=True)]
+            drawn = [self._inputs(plan.lesson, own) for plan, own in each]
+            inputs = Inputs(stack([i.modes for i in drawn]), stack([i.statistics for i in drawn]))
+            labels = stack([plan.labels[own] for plan, own in each])
+            if not settings.clip:
+                loss = _loss(targets, labels, forward_all(self.encoder, models, inputs))
+                return torch.autograd.grad(loss, models)[0]
+            clipped = partial(clipped_sum, self.encoder, clip=settings.clip)
+            losses = map(partial(partial, _loss), targets, labels)
+            return torch.stack([*map(clipped, models, (inputs[i] for i in devices), losses)])
+
+        devices, targets = range(len(plans)), stack([plan.codes for plan in plans])
+        models = torch.tensor(self.parent, device=device).expand(len(plans), -1).contiguous()
+        models.requires_grad_()
+        for rows in map(np.stack, zip(*(plan.steps for plan in plans), strict=True)):
+            size = rows.shape[1]
+            batches = np.array_split(rows, min(settings.group, size), axis=1)
+            for gradient in [*map(gradient_of, batches)]:
+                models.detach().sub_(gradient, alpha=settings.learning_rate / size)
+            if settings.gradient_noise:
+                noise = [p.lesson.rng.standard_normal(len(self.parent), np.float32) for p in plans]
+                spread = settings.noise_in_round(self.number) / math.sqrt(size)
+                models.detach().sub_(stack(noise), alpha=settings.learning_rate * spread)
+        return models.numpy(force=True)
+
+    def _inputs(self, lesson: Lesson, rows: Ints) -> Inputs:
+        """Standardise and augment. Uniform noise is the quickest, and a layer's sums are normal."""
+        inputs, rng = self.encoder.standardise(lesson.features[rows]), lesson.rng
+        statistics = inputs.statistics.numpy()
+        noise = rng.random(statistics.shape, np.float32) - 0.5
+        statistics += self.settings.noise * math.sqrt(12) * noise
+        hidden = rng.random(len(rows)) < self.settings.view_dropout
+        statistics[hidden, : self.encoder.recorded_width] = 0
+        return inputs
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A lesson's codes, the row of them for each window, and the windows of each step."""
+
+    lesson: Lesson
+    codes: Floats
+    labels: Ints
+    steps: Sequence[Ints]
 
 
 def _loss(codes: Tensor, labels: Tensor, embeddings: Tensor) -> Tensor:
-    logits = SCALE * (embeddings @ codes.T - MARGIN * one_hot(labels, len(codes)))
-    return cross_entropy(logits, labels, reduction="sum")
+    """The sum over windows, and over devices if there is an axis for them in front."""
+    logits = SCALE * (embeddings @ codes.mT - MARGIN * one_hot(labels, codes.shape[-2]))
+    return cross_entropy(logits.flatten(end_dim=-2), labels.flatten(), reduction="sum")
 
 
-def _groups(count: int, settings: TrainingSettings, rng: np.random.Generator) -> Iterator[Ints]:
-    """Yield the rows of each step."""
+def _steps(count: int, settings: TrainingSettings, rng: np.random.Generator) -> Iterator[Ints]:
     size = min(count, settings.batch_size * settings.group)
     if settings.epochs:
         for _ in range(settings.epochs):
@@ -75,12 +144,3 @@ def _groups(count: int, settings: TrainingSettings, rng: np.random.Generator) ->
     else:
         for _ in range(settings.steps):
             yield rng.choice(count, size, replace=False)
-
-
-def _augment(
-    encoder: Encoder, inputs: Inputs, settings: TrainingSettings, rng: np.random.Generator
-) -> Inputs:
-    statistics = inputs.statistics.numpy()
-    statistics = statistics + settings.noise * rng.standard_normal(statistics.shape, np.float32)
-    statistics[rng.random(len(inputs)) < settings.view_dropout, : encoder.recorded_width] = 0
-    return Inputs(inputs.modes, torch.from_numpy(statistics))

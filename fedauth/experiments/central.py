@@ -3,12 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fedauth.auth.encoder import codes
 from fedauth.auth.features import Features
 from fedauth.auth.threads import one_thread
-from fedauth.auth.training import train
+from fedauth.auth.training import Course, Lesson
 from fedauth.errors import NotApplicableError
 from fedauth.federation.optimizer import server_step
 from fedauth.seeds import generator
@@ -45,25 +42,25 @@ def train_centrally(scenario: Scenario, scratch: Path) -> tuple[dict[str, Any], 
             for device in population.devices
         } | {name: validator.validators.features_of(n) for n, name in enumerate(validator.names)}
         pooled = Features.join(list(people.values()))
-        labels = np.repeat(np.arange(len(people)), [len(own) for own in people.values()])
+        claimed = [name for name, own in people.items() for _ in range(len(own))]
         settings = scenario.training
         if not settings.epochs:
             settings = settings.model_copy(update={"batch_size": settings.batch_size * len(people)})
         weights = validator.encoder.initial_weights(generator(scenario.seed, "weights"))
         state: Arrays = {}
         for number in range(scenario.rounds):
-            trained = train(
-                validator.encoder,
-                weights,
-                pooled,
-                labels=labels,
-                codes=codes(list(people)),
+            course = Course(
+                encoder=validator.encoder,
+                parent=weights,
+                roster=[*people],
                 settings=settings,
-                rng=generator(scenario.seed, "central", number),
                 number=number + 1,
             )
+            update = course.update(
+                Lesson(pooled, claimed, generator(scenario.seed, "central", number))
+            )
             progress = number / scenario.rounds
-            state = server_step(trained - weights, state, scenario.optimizer, progress=progress)
+            state = server_step(update, state, scenario.optimizer, progress=progress)
             weights = weights + state["step"]
         held = {device.owner: people[device.identity] for device in population.devices}
         negatives = {who: own[:: 1 + len(own) // _NEGATIVES_EACH] for who, own in held.items()}

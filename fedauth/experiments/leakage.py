@@ -8,7 +8,6 @@ windows give under the sender's code, which the sender's noise cannot disturb.
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +17,20 @@ from matplotlib.figure import Figure
 
 from fedauth.app.template import first_layer
 from fedauth.arrays import Floats
-from fedauth.auth.encoder import WEIGHTS, codes
+from fedauth.auth.encoder import WEIGHTS
 from fedauth.auth.features import Features
 from fedauth.auth.privacy import epsilon
 from fedauth.auth.settings import TrainingSettings
 from fedauth.auth.threads import one_thread
-from fedauth.auth.training import train
+from fedauth.auth.training import Course, Lesson
 from fedauth.errors import InputError
 from fedauth.federation.journal import Journal
 from fedauth.federation.validation import unit
 from fedauth.pages import BLUE, GREY, ORANGE, chart, plain
+from fedauth.parallel import Progress, unwatched
 from fedauth.seeds import generator
 from fedauth.simulation.population import Population
-from fedauth.simulation.run import Progress, simulate
+from fedauth.simulation.run import simulate
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import scratch_folder
 
@@ -46,9 +46,7 @@ def protected(scenario: Scenario, noise: float) -> Scenario:
     return scenario.replace({"defense": "oracle", "training": training})
 
 
-def study(
-    scenarios: Sequence[Scenario], progress: Progress = lambda stage, done, total: None
-) -> pl.DataFrame:
+def study(scenarios: Sequence[Scenario], progress: Progress = unwatched) -> pl.DataFrame:
     """Run each scenario, and return a row of its accuracy and leakage."""
     if any(scenario.model.branches == "lstm" for scenario in scenarios):
         raise InputError("the requester reads the statistics branch, which model.branches removes")
@@ -132,12 +130,11 @@ def _read(population: Population, journal: Journal) -> Iterator[tuple[str, Float
     encoder, public = population.validator.encoder, population.background.features
     names = [*(device.identity for device in population.devices), *population.validator.names]
     rng = generator(population.scenario.seed, "curious")
-    probe_of = partial(train, encoder, codes=codes(names), settings=_PROBE)
     for settled in journal.rounds():
         kept = journal.kept(settled.round)
         parent = kept.parent[WEIGHTS]
+        probing = Course(encoder=encoder, parent=parent, roster=names, settings=_PROBE)
         for sender, sent in kept.submitted.items():
-            probe = probe_of(parent, public, labels=names.index(sender), rng=rng)
             layer, bias = first_layer(encoder, sent[WEIGHTS] - parent)
-            _, expected = first_layer(encoder, probe - parent)
+            _, expected = first_layer(encoder, probing.update(Lesson(public, sender, rng)))
             yield sender, unit(np.stack([bias, expected])) @ layer / np.linalg.norm(layer)

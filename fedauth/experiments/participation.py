@@ -17,7 +17,7 @@ from flwr.app import ArrayRecord, Context, RecordDict
 from matplotlib.figure import Figure
 from pydantic import Field
 
-from fedauth.app.client import Trainer, client_app
+from fedauth.app.client import Trainer, Training, client_app
 from fedauth.app.server import Requester, server_app
 from fedauth.auth.features import Features, extract, usable_windows
 from fedauth.auth.threads import one_thread
@@ -29,13 +29,13 @@ from fedauth.federation.local_grid import LocalGrid
 from fedauth.federation.sandbox import open_sandbox
 from fedauth.ledger.terms import ETHER
 from fedauth.pages import BLUE, ORANGE, chart, plain
+from fedauth.parallel import Progress, unwatched
 from fedauth.seeds import generator
 from fedauth.settings import Settings
 from fedauth.simulation.nodes import is_available
 from fedauth.simulation.population import Population
 from fedauth.simulation.roles import split_in_time
 from fedauth.simulation.rules import load_defense
-from fedauth.simulation.run import Progress
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import scratch_folder
 from fedauth.simulation.usage import collect
@@ -99,7 +99,7 @@ class Participant:
 def compare(
     scenario: Scenario,
     settings: EffortSettings,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = unwatched,
 ) -> pl.DataFrame:
     """Run a task with and without its reward, and return a row for each device and day."""
     if scenario.attack:
@@ -135,9 +135,11 @@ def _take_part(
             available=lambda day: phone.has_news and is_available(scenario, phone.identity, day),
         )
 
-    def trainer(context: Context) -> Trainer:
+    def training(context: Context) -> Training:
         phone = phone_of(context)
-        return Trainer(phone.identity, scenario, validator.encoder, phone.features, simulated=True)
+        return Trainer(
+            phone.identity, scenario, validator.encoder, phone.features, simulated=True
+        ).train
 
     def end_day(day: int, _model: ArrayRecord) -> None:
         on_chain = sandbox.ledger.devices()
@@ -169,7 +171,7 @@ def _take_part(
         )
         for phone in phones:
             phone.live(1)
-        grid = LocalGrid(client_app(signer, trainer), len(phones))
+        grid = LocalGrid(client_app(signer, training), len(phones))
         server = server_app(lambda grid, _: nullcontext((requester, grid)))
         server(grid, Context(grid.run.run_id, 0, {}, RecordDict(), {}))
     return pl.DataFrame(rows).with_columns(synthetic=data.synthetic)

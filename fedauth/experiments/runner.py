@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, delayed
 
 from fedauth.errors import InputError, NotApplicableError
 from fedauth.experiments.central import train_centrally
 from fedauth.experiments.grid import Cell
-from fedauth.simulation.run import Progress, simulate
+from fedauth.parallel import Progress, cores, unwatched
+from fedauth.simulation.run import simulate
 from fedauth.simulation.store import scratch_folder
 from fedauth.storage import Format, locked, make_folder
 
@@ -24,7 +25,7 @@ def run_experiment(
     out: Path,
     *,
     workers: int | None = None,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = unwatched,
 ) -> None:
     """Run the cells that `out` does not hold yet. An interrupted experiment loses none."""
     if (
@@ -41,7 +42,7 @@ def run_experiment(
         left = [cell for cell in unique.values() if not _is_complete(out, cell.key)]
         left.sort(key=lambda cell: cell.settings.data)  # a worker keeps the people that it has read
         progress("Cells", len(unique) - len(left), len(unique))
-        pool = Parallel(workers or cpu_count(), batch_size=1, return_as="generator_unordered")
+        pool = Parallel(workers or cores(), batch_size=1, return_as="generator_unordered")
         finished = pool(delayed(_run_cell)(cell, scratch) for cell in left)
         for done, (key, result) in enumerate(finished, len(unique) - len(left) + 1):
             _CELL.write_json(_path(out, key), result)

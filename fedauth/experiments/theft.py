@@ -26,13 +26,14 @@ from fedauth.auth.threads import one_thread
 from fedauth.data import Recording
 from fedauth.experiments.splices import HORIZON, Splices, Thief
 from fedauth.pages import BLUE, ORANGE, chart, plain
+from fedauth.parallel import Progress, unwatched
 from fedauth.seeds import generator
 from fedauth.sherlock.detector import Habits, MeanProbability, Transitions
 from fedauth.sherlock.motion import describe
 from fedauth.sherlock.settings import DetectorSettings
 from fedauth.simulation.population import Population
 from fedauth.simulation.roles import split_in_time
-from fedauth.simulation.run import Progress, simulate
+from fedauth.simulation.run import simulate
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import scratch_folder
 
@@ -79,7 +80,7 @@ def study(
     scenarios: Sequence[Scenario],
     out: Path,
     sherlock: DetectorSettings,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = unwatched,
 ) -> pl.DataFrame:
     """Train a model in `out` for each scenario, and return a row for each detector and setting."""
     outcomes = defaultdict(list)

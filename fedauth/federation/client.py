@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
-from flwr.app import ConfigRecord, Context, Message, RecordDict
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable, Mod
 
@@ -34,7 +35,8 @@ def signing_mod(signer_of: Callable[[Context], Signer]) -> Mod:
         if message.metadata.message_type.partition(".")[0] != "train":
             return call_next(message, context)
         signer, number = signer_of(context), round_of(message.content)
-        parent_hash = weights_hash(unpack(only_arrays(message.content)))
+        sent = only_arrays(message.content).items()
+        parent_hash = _hash_of(*((name, a.dtype, a.shape, a.stype, a.data) for name, a in sent))
         if signer.published() != (number, parent_hash):
             raise SignatureError(
                 f"round {number}: the chain has no such open round, or names another model"
@@ -45,6 +47,12 @@ def signing_mod(signer_of: Callable[[Context], Signer]) -> Mod:
         return reply
 
     return mod
+
+
+@lru_cache(maxsize=1)
+def _hash_of(*arrays: tuple[str, str, tuple[int, ...], str, bytes]) -> bytes:
+    """The nodes of one process are all sent the same model, and need hash it only once."""
+    return weights_hash(unpack(ArrayRecord({array[0]: Array(*array[1:]) for array in arrays})))
 
 
 def sign_reply(

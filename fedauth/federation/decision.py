@@ -8,11 +8,11 @@ import numpy as np
 from fedauth.arrays import Floats
 from fedauth.errors import InputError, NotApplicableError
 from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict
-from fedauth.federation.intake import difference
 from fedauth.federation.optimizer import OptimizerSettings, server_step
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.validation import Validator
 from fedauth.federation.weights import Layout
+from fedauth.parallel import in_parallel
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
 
@@ -35,6 +35,8 @@ class Judge:
     optimizer: OptimizerSettings
     rounds: int
     seed: int
+    workers: int = 1
+    """Threads that measure updates. With more than one, the validator must be thread-safe."""
 
     def decide(
         self,
@@ -50,7 +52,12 @@ class Judge:
         layout = Layout.of(state.model)
         parent = layout.flatten(state.model)
         with stopwatch.stage("judge"):
-            verdicts, senders, updates = _screen(submitted, parent, layout)
+            everyone = sorted(submitted)
+            faults = in_parallel(
+                lambda s: _fault(submitted[s], parent, layout), everyone, self.workers
+            )
+            verdicts = {s: Verdict(False, f) for s, f in zip(everyone, faults, strict=True) if f}
+            senders = [sender for sender in everyone if sender not in verdicts]
             if not self._can_judge(len(senders)):
                 return verdicts | dict.fromkeys(senders, Verdict(True, "unjudged")), state
             exam = self.validator.examine(
@@ -62,12 +69,13 @@ class Judge:
             round = Round(
                 number=number,
                 parent=parent,
-                updates=updates,
                 senders=senders,
+                update_of=lambda sender: layout.flatten(submitted[sender]) - parent,
                 trust=[trust[sender] for sender in senders],
                 exam=exam,
                 state=state.defense,
                 rng=generator(self.seed, "defense", number),
+                workers=self.workers,
             )
             outcome = self._checked(self.defense.aggregate(round), round)
         with stopwatch.stage("aggregate"):
@@ -106,18 +114,11 @@ class Judge:
         return outcome
 
 
-def _screen(
-    submitted: Mapping[str, Arrays], parent: Floats, layout: Layout
-) -> tuple[dict[str, Verdict], list[str], Floats]:
-    """Give malformed updates their verdicts, and stack the others."""
-    verdicts: dict[str, Verdict] = {}
-    senders: list[str] = []
-    updates = np.empty((len(submitted), len(parent)), parent.dtype)
-    for sender in sorted(submitted):
-        update = difference(submitted[sender], parent, layout)
-        if isinstance(update, str):
-            verdicts[sender] = Verdict(False, update)
-        else:
-            updates[len(senders)] = update
-            senders.append(sender)
-    return verdicts, senders, updates[: len(senders)]
+def _fault(weights: Arrays, parent: Floats, layout: Layout) -> str | None:
+    """Return why signed weights are no model of the task, if they are not."""
+    if not layout.fits(weights):
+        return "misshapen"
+    with np.errstate(all="ignore"):
+        update = layout.flatten(weights) - parent
+        # A length that overflows would turn the aggregate into NaN just as surely.
+        return None if np.isfinite(update @ update) else "not finite"

@@ -1,29 +1,27 @@
-"""Step 4 of a round, first half: which replies are authentic, and which are well formed."""
+"""Step 4 of a round, first half: which replies are authentic."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from flwr.app import RecordDict
 
-from fedauth.arrays import Floats
 from fedauth.errors import SignatureError
 from fedauth.federation.messages import only_arrays, unverified_claim
-from fedauth.federation.weights import Layout, unpack, weights_hash
+from fedauth.federation.spool import Spool
+from fedauth.federation.weights import unpack, weights_hash
 from fedauth.ledger.records import Claim, Domain, verify_claim
 from fedauth.storage import Arrays
 
 
 @dataclass(frozen=True)
 class Submission:
-    """An authentic update: the weights that a device trained, and its signed claim to them."""
+    """A device's signed claim to the weights that it trained."""
 
     claim: Claim
     signature: bytes
-    weights: Arrays
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Refusal:
     """A reply that proves nothing. It stays off the chain and changes nobody's trust."""
 
@@ -33,7 +31,7 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Intake:
+class Expectation:
     """What an update must match to count in the open round."""
 
     domain: Domain
@@ -42,24 +40,8 @@ class Intake:
     accounts: Mapping[str, str]
     """The enrolled account of each selected identity."""
 
-    def admit(
-        self, replies: Iterable[tuple[str, RecordDict]]
-    ) -> tuple[list[Submission], list[Refusal]]:
-        """Keep one authentic update an identity. The order of arrival makes no difference."""
-        authentic, refusals = [], []
-        for identity, content in replies:
-            found = self._authenticate(content)
-            if isinstance(found, Submission):
-                authentic.append(found)
-            else:
-                refusals.append(Refusal(identity, found))
-        kept: dict[str, Submission] = {}
-        for found in sorted(authentic, key=lambda s: (s.claim.identity, s.claim.update_hash)):
-            if kept.setdefault(found.claim.identity, found) is not found:
-                refusals.append(Refusal(found.claim.identity, "duplicate"))
-        return list(kept.values()), sorted(refusals, key=lambda r: (r.identity, r.reason))
-
-    def _authenticate(self, content: RecordDict) -> Submission | str:
+    def authenticate(self, content: RecordDict) -> tuple[Submission, Arrays] | str:
+        """Return a reply's claim and weights, or else why it proves nothing."""
         try:
             claim, signature = unverified_claim(content)
         except ValueError:
@@ -79,14 +61,26 @@ class Intake:
             intact = weights_hash(weights) == claim.update_hash
         except Exception:  # a device chose these bytes, and NumPy's parser raises anything
             return "unreadable"
-        return Submission(claim, signature, weights) if intact else "altered"
+        return (Submission(claim, signature), weights) if intact else "altered"
 
 
-def difference(weights: Arrays, parent: Floats, layout: Layout) -> Floats | str:
-    """Return the update as a flat step from the parent model, or else why it is invalid."""
-    if not layout.fits(weights):
-        return "misshapen"
-    with np.errstate(all="ignore"):
-        update = layout.flatten(weights) - parent
-        # A length that overflows would turn the aggregate into NaN just as surely.
-        return update if np.isfinite(update @ update) else "not finite"
+class Intake:
+    """Keeps one authentic update an identity. The order of arrival makes no difference."""
+
+    def __init__(self, expected: Expectation, spool: Spool) -> None:
+        self._expected, self._spool = expected, spool
+        self.submissions: dict[str, Submission] = {}
+        self.refusals: list[Refusal] = []
+
+    def admit(self, alleged: str, content: RecordDict) -> None:
+        """Take a reply from a node that gave the identity `alleged`."""
+        found = self._expected.authenticate(content)
+        if isinstance(found, str):
+            self.refusals.append(Refusal(alleged, found))
+            return
+        (submission, weights), identity = found, found[0].claim.identity
+        if earlier := self.submissions.get(identity):
+            self.refusals.append(Refusal(identity, "duplicate"))
+            if earlier.claim.update_hash <= submission.claim.update_hash:
+                return
+        self.submissions[identity], self._spool[identity] = submission, weights

@@ -7,7 +7,7 @@ runs again from the same state or is settled from its checkpoint, and nobody is 
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -22,7 +22,8 @@ from fedauth.ledger.records import Record
 from fedauth.storage import MODEL, MODEL_FILE, Arrays, Format
 
 UPDATES_FOLDER = "updates"
-_CHECKPOINT, _ROUND, _UPDATES = Format("checkpoint", 1), Format("round", 1), Format("updates", 1)
+_CHECKPOINT, _ROUND, _PARENT = Format("checkpoint", 1), Format("round", 1), Format("parent", 1)
+_PARENT_FILE = "parent.safetensors"
 _Stored = TypeVar("_Stored", bound=BaseModel)
 
 
@@ -70,6 +71,22 @@ class _KeptHeader(BaseModel):
     trust: dict[str, float]
 
 
+class _Kept(Mapping[str, Arrays]):
+    """A round's local models, each read when asked for. A file's SHA-256 is the signed hash."""
+
+    def __init__(self, folder: Path, senders: Sequence[str]) -> None:
+        self.paths = {sender: folder / f"{n:05}.safetensors" for n, sender in enumerate(senders, 1)}
+
+    def __getitem__(self, sender: str) -> Arrays:
+        return MODEL.read_arrays(self.paths[sender])[0]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+
 class Journal:
     """A run directory's checkpoint, its settled rounds and, on request, every update."""
 
@@ -89,9 +106,12 @@ class Journal:
     def commit(self, decision: Decision, state: State, inputs: KeptRound) -> None:
         """Make a round final. Updates, and moments of them, are for the requester's eyes only."""
         if self.keep_updates:
-            arrays = _prefixed({"parent": inputs.parent, **inputs.submitted})
-            header = {"senders": list(inputs.submitted), "trust": dict(inputs.trust)}
-            _UPDATES.write_arrays(self._updates(decision.round), arrays, header, private=True)
+            folder = self._updates(decision.round)
+            kept = _Kept(folder, [*inputs.submitted])
+            for sender, weights in inputs.submitted.items():
+                MODEL.write_arrays(kept.paths[sender], weights, {}, private=True)
+            header = {"senders": [*kept], "trust": dict(inputs.trust)}
+            _PARENT.write_arrays(folder / _PARENT_FILE, inputs.parent, header, private=True)
         arrays = _prefixed({part.name: getattr(state, part.name) for part in fields(State)})
         header = _plain(decision)
         _CHECKPOINT.write_arrays(self._checkpoint, arrays, header, private=True)
@@ -118,10 +138,9 @@ class Journal:
             number += 1
 
     def kept(self, number: int) -> KeptRound:
-        arrays, stored = _UPDATES.read_arrays(path := self._updates(number))
+        parent, stored = _PARENT.read_arrays(path := self._updates(number) / _PARENT_FILE)
         header = _validated(_KeptHeader, stored, path)
-        submitted = {sender: _under(sender, arrays) for sender in header.senders}
-        return KeptRound(_under("parent", arrays), submitted, header.trust)
+        return KeptRound(parent, _Kept(path.parent, header.senders), header.trust)
 
     def write_model(self, model: Arrays) -> None:
         MODEL.write_arrays(self.directory / MODEL_FILE, model, {})
@@ -134,7 +153,7 @@ class Journal:
         return self.directory / "rounds" / f"{number:05}.json"
 
     def _updates(self, number: int) -> Path:
-        return self.directory / UPDATES_FOLDER / f"{number:05}.safetensors"
+        return self.directory / UPDATES_FOLDER / f"{number:05}"
 
 
 def _prefixed(groups: Mapping[str, Arrays]) -> Arrays:

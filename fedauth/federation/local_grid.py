@@ -5,7 +5,6 @@
 
 import logging
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.clientapp.typing import ClientAppCallable
@@ -13,6 +12,8 @@ from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
+
+from fedauth.parallel import in_parallel
 
 __all__ = ["LocalGrid", "Run"]
 
@@ -24,6 +25,7 @@ class LocalGrid(Grid):
     """Runs one `ClientApp` for every node, each with its own `partition-id` and state.
 
     As on any grid, a node that raises sends an error reply, and the round goes on without it.
+    Replies are made as they are read, so that a round of any size holds only a few.
     """
 
     def __init__(self, app: ClientAppCallable, nodes: int, *, workers: int = 1) -> None:
@@ -69,10 +71,8 @@ class LocalGrid(Grid):
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
         messages = [self._pushed.pop(name) for name in message_ids if name in self._pushed]
         # Threads pay off only where the work leaves the interpreter, as training does.
-        if self._workers == 1 or all(m.metadata.message_type != "train" for m in messages):
-            return [self._deliver(message) for message in messages]
-        with ThreadPoolExecutor(self._workers) as pool:
-            return list(pool.map(self._deliver, messages))
+        training = any(message.metadata.message_type == "train" for message in messages)
+        return in_parallel(self._deliver, messages, self._workers if training else 1)
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None

@@ -2,11 +2,15 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
 
 import psutil
+
+_Item = TypeVar("_Item")
 
 
 @dataclass
@@ -31,3 +35,13 @@ class Stopwatch:
         cost.seconds += time.perf_counter() - wall
         cost.cpu_seconds += time.process_time() - cpu
         cost.megabytes = max(cost.megabytes, self._process.memory_info().rss / 1e6)
+
+    def awaiting(self, name: str, items: Iterable[_Item]) -> Iterator[_Item]:
+        """Pass a stream on, and count the time spent waiting for it as a stage."""
+        stream = iter(items)
+        while True:
+            with self.stage(name):
+                arrived = [*islice(stream, 1)]
+            if not arrived:
+                return
+            yield from arrived

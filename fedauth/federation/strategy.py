@@ -1,6 +1,6 @@
 """The six steps of a round, as a Flower strategy."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from logging import INFO
 
@@ -12,11 +12,12 @@ from flwr.serverapp.strategy import Result, Strategy
 from fedauth.errors import InputError
 from fedauth.federation.decision import Judge, State
 from fedauth.federation.defenses import Defense, ProofOfQuality, Verdict
-from fedauth.federation.intake import Intake, Submission
+from fedauth.federation.intake import Expectation, Intake, Submission
 from fedauth.federation.journal import Decision, Journal, KeptRound, Settled
 from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, ROUND
 from fedauth.federation.optimizer import OptimizerSettings
 from fedauth.federation.selection import roll_call, select
+from fedauth.federation.spool import open_spool
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.validation import Validator
 from fedauth.federation.weights import pack, unpack, weights_hash
@@ -24,13 +25,14 @@ from fedauth.ledger.directory import require_budget
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import Record
 from fedauth.seeds import generator
+from fedauth.storage import Arrays
 
 Evaluate = Callable[[int, ArrayRecord], MetricRecord | None]
 
 
 @dataclass(frozen=True)
 class _OpenRound:
-    intake: Intake
+    expected: Expectation
     trust: dict[str, float]
     claimed: dict[int, str]
     """The identity that each invited node gave at the roll call."""
@@ -54,9 +56,11 @@ class LedgerStrategy(Strategy):
         defense: Defense | None = None,
         optimizer: OptimizerSettings | None = None,
         seed: int = 0,
+        workers: int = 1,
         before_round: Callable[[int], None] | None = None,
     ) -> None:
-        self.before_round = before_round
+        """With several `workers`, the validator is called from that many threads."""
+        self.workers, self.before_round = workers, before_round
         self.ledger, self.journal, self.validator, self.seed = ledger, journal, validator, seed
         self.defense = defense or ProofOfQuality()
         self.optimizer = optimizer or OptimizerSettings(name="average")
@@ -79,6 +83,7 @@ class LedgerStrategy(Strategy):
             optimizer=self.optimizer,
             rounds=num_rounds,
             seed=self.seed,
+            workers=self.workers,
         )
         done = self._resume(initial_arrays, evaluate_fn)
         require_budget(self.ledger, num_rounds)
@@ -93,6 +98,7 @@ class LedgerStrategy(Strategy):
             messages = self.configure_train(number, pack(self.state.model), config, grid)
             with self._stopwatch.stage("train"):
                 replies = grid.send_and_receive(messages, timeout=self._deadline)
+            replies = self._stopwatch.awaiting("train", replies)
             _, result.train_metrics_clientapp[number] = self.aggregate_train(number, replies)
             if metrics := self._close_round(evaluate_fn):
                 result.evaluate_metrics_serverapp[number] = metrics
@@ -117,7 +123,7 @@ class LedgerStrategy(Strategy):
             )
         accounts = {identity: devices[identity].account for identity in roster}
         self._open = _OpenRound(
-            Intake(self.ledger.domain, server_round, parent_hash, accounts),
+            Expectation(self.ledger.domain, server_round, parent_hash, accounts),
             {identity: device.trust for identity, device in devices.items()},
             {node: identity for identity in roster for node in nodes[identity]},
         )
@@ -132,36 +138,17 @@ class LedgerStrategy(Strategy):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
         """Steps 4 to 6: judge the updates, aggregate them, journal the round and settle it."""
-        intake, trust, claimed = self._open.intake, self._open.trust, self._open.claimed
-        with self._stopwatch.stage("authenticate"):
-            submissions, refusals = intake.admit(
-                (claimed[reply.metadata.src_node_id], reply.content)
-                for reply in replies
-                if reply.has_content() and reply.metadata.src_node_id in claimed
-            )
-        submitted = {s.claim.identity: s.weights for s in submissions}
-        roster, inputs = list(intake.accounts), KeptRound(self.state.model, submitted, trust)
-        verdicts, self.state = self._judge.decide(
-            server_round,
-            self.state,
-            submitted,
-            roster=roster,
-            trust=trust,
-            stopwatch=self._stopwatch,
-        )
-        with self._stopwatch.stage("journal"):
-            self._decision = Decision(
-                round=server_round,
-                roster=roster,
-                records=[_record(s, verdicts[s.claim.identity]) for s in submissions],
-                reasons=[verdicts[identity].reason for identity in submitted],
-                refusals=refusals,
-                model_hash=weights_hash(self.state.model),
-            )
-            self.journal.commit(self._decision, self.state, inputs)
+        with open_spool(self.journal.directory) as spool:
+            intake, claimed = Intake(self._open.expected, spool), self._open.claimed
+            for reply in replies:
+                with self._stopwatch.stage("authenticate"):
+                    if reply.has_content() and (node := reply.metadata.src_node_id) in claimed:
+                        intake.admit(claimed[node], reply.content)
+            self._commit(server_round, intake, spool)
         self._settle()
-        valid = sum(record.valid for record in self._decision.records)
-        counts = {"selected": len(roster), "authentic": len(submitted), "valid": valid}
+        roster, records = self._decision.roster, self._decision.records
+        valid = sum(record.valid for record in records)
+        counts = {"selected": len(roster), "authentic": len(records), "valid": valid}
         return pack(self.state.model), MetricRecord({**counts})
 
     def configure_evaluate(
@@ -193,6 +180,23 @@ class LedgerStrategy(Strategy):
         if not self.journal.is_closed(done):
             self._close_round(evaluate)
         return done
+
+    def _commit(self, number: int, intake: Intake, submitted: Mapping[str, Arrays]) -> None:
+        roster, trust = list(self._open.expected.accounts), self._open.trust
+        inputs = KeptRound(self.state.model, submitted, trust)
+        verdicts, self.state = self._judge.decide(
+            number, self.state, submitted, roster=roster, trust=trust, stopwatch=self._stopwatch
+        )
+        with self._stopwatch.stage("journal"):
+            self._decision = Decision(
+                round=number,
+                roster=roster,
+                records=[_record(intake.submissions[s], verdicts[s]) for s in submitted],
+                reasons=[verdicts[sender].reason for sender in submitted],
+                refusals=sorted(intake.refusals),
+                model_hash=weights_hash(self.state.model),
+            )
+            self.journal.commit(self._decision, self.state, inputs)
 
     def _settle(self) -> None:
         decision = self._decision

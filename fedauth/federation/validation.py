@@ -29,6 +29,20 @@ class Check:
         return bool(self.value <= self.limit)  # NaN fails
 
 
+@dataclass(frozen=True)
+class Inspection:
+    """An update's measurements. The first is an MAE, which the chain records."""
+
+    checks: Sequence[Check]
+    fingerprint: Floats
+    """A vector that copies of the update share."""
+
+    @property
+    def failed(self) -> Check | None:
+        """The first check that the update fails."""
+        return next((check for check in self.checks if not check.passed), None)
+
+
 class Exam(ABC):
     """One round's validation. Updates are flat differences from the round's parent model."""
 
@@ -42,12 +56,8 @@ class Exam(ABC):
         """Return the validation MAE of the sender's local model."""
 
     @abstractmethod
-    def checks(self, update: Floats, sender: str, trust: float) -> Sequence[Check]:
-        """Return the update's measurements. The first is an MAE, which the chain records."""
-
-    def fingerprint(self, update: Floats) -> Floats:
-        """Return a vector that copies of an update share."""
-        return update
+    def inspect(self, update: Floats, sender: str, trust: float) -> Inspection:
+        """Measure an update against the round's limits."""
 
 
 class Validator(Protocol):
@@ -87,7 +97,7 @@ class _MaeExam(Exam):
     """An update must lower the MAE clearly faster than random directions do, and do no harm."""
 
     def __init__(self, validator: MaeValidator, parent: Arrays, rng: np.random.Generator) -> None:
-        self._validator, self._rng = validator, rng
+        self._validator, self._seed = validator, rng.integers(2**63)
         self._layout = Layout.of(parent)
         self._parent = self._layout.flatten(parent)
         self.references = np.empty((0, len(self._parent)), self._parent.dtype)
@@ -95,17 +105,19 @@ class _MaeExam(Exam):
     def mae(self, update: Floats, sender: str = "") -> float:
         return float(self._validator.mae(self._layout.unflatten(self._parent + update)))
 
-    def checks(self, update: Floats, sender: str, trust: float) -> Sequence[Check]:
+    def inspect(self, update: Floats, sender: str, trust: float) -> Inspection:
         before, chance = self._baseline
-        return [
+        checks = [
             Check("harmful", self.mae(update), before + self._validator.harm),
             Check("no work", self.mae(PROBE * unit(update)) - before, -2.5 * chance),
         ]
+        return Inspection(checks, update)
 
     @cached_property
     def _baseline(self) -> tuple[float, float]:
         before = self.mae(np.zeros_like(self._parent))
-        directions = (unit(self._rng.standard_normal(len(self._parent))) for _ in range(16))
+        rng = np.random.default_rng(self._seed)  # the same, whichever thread asks first
+        directions = (unit(rng.standard_normal(len(self._parent))) for _ in range(16))
         changes = [self.mae(PROBE * direction) - before for direction in directions]
         return before, max(float(np.sqrt(np.mean(np.square(changes)))), 1e-12)
 

@@ -41,8 +41,10 @@ class Layout:
         return self == Layout.of(weights)
 
     def flatten(self, weights: Arrays) -> Floats:
+        """Return one vector, which may share its memory with `weights`."""
         dtype = np.result_type(np.float32, *(d for _, d in self.arrays.values() if d.kind == "f"))
-        return np.concatenate([weights[name].ravel() for name in self.arrays], dtype=dtype)
+        parts = [weights[name].ravel().astype(dtype, copy=False) for name in self.arrays]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def unflatten(self, vector: Floats) -> dict[str, NDArray[Any]]:
         ends = np.cumsum([math.prod(shape) for shape, _ in self.arrays.values()])

@@ -63,8 +63,6 @@ class Coalition:
 
     def answer(self, taken: Mapping[str, Message], honest: Mapping[str, Message]) -> list[Message]:
         """Reply to the attackers' invitations, having seen everyone else's replies."""
-        if not taken:
-            return []
         scenario, step = self._population.scenario, self._last_step()
         parent, number, roster = read_invitation(next(iter(taken.values())))
         view = View(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import torch
 from flwr.app import Context, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
@@ -20,7 +21,6 @@ from flwr.serverapp import ServerApp
 from fedauth.errors import InputError
 from fedauth.federation.local_grid import LocalGrid
 from fedauth.simulation.nodes import Nodes
-from fedauth.simulation.population import workers_of
 from fedauth.simulation.scenario import Scenario
 
 _RAY_ENVIRONMENT = {
@@ -34,14 +34,18 @@ _RAY_ENVIRONMENT = {
 
 
 def require_engine(scenario: Scenario) -> None:
-    """Raise unless the scenario's engine is installed."""
+    """Raise unless the scenario's engine is installed, and its device is there."""
+    if scenario.device == "cuda" and scenario.engine == "ray":
+        raise InputError("device = cuda trains a round as one batch, which needs the local engine")
+    if scenario.device == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"device = cuda, but torch {torch.__version__} finds no GPU; use cpu")
     if scenario.engine == "ray" and not importlib.util.find_spec("ray"):
         raise InputError('the ray engine is not installed; run: pip install "flwr[simulation]"')
 
 
 def run_apps(server: ServerApp, nodes: Nodes) -> None:
     """Run the requester against one node for each device."""
-    workers = workers_of(nodes.scenario)
+    workers = nodes.scenario.cores
     on_ray = nodes.scenario.engine == "ray"
     with _ray_actors(nodes, workers) if on_ray else nullcontext(nodes.app()) as app:
         grid = LocalGrid(app, len(nodes.keys), workers=workers)

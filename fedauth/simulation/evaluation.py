@@ -14,12 +14,13 @@ from fedauth.auth.profile import pooled
 from fedauth.auth.sampling import negatives, spread
 from fedauth.auth.space import locate
 from fedauth.metrics import equal_error_rate, error_curve
+from fedauth.parallel import in_parallel
 from fedauth.signals.channels import RATE
 from fedauth.signals.windows import WINDOW
 from fedauth.simulation.attacks import Attack
 from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import victim_of
-from fedauth.simulation.population import Population, in_parallel
+from fedauth.simulation.population import Population
 
 FALSE_ACCEPT_RATES = np.geomspace(1e-3, 0.5, 40)
 _LONGER = 15 * RATE  # samples of evidence
@@ -61,7 +62,9 @@ class Evaluation:
             *(device.owner for device in self._owners + attackers),
             *population.roles.strangers,
         ]
-        later = in_parallel(lambda person: store.shelve(person, "later").load(), people, scenario)
+        later = in_parallel(
+            lambda person: store.shelve(person, "later").load(), people, scenario.cores
+        )
         self._later = dict(zip(people, later, strict=True))
         self._break_ins: list[tuple[str, Features]] = []
         for rank, attacker in enumerate(attackers):
@@ -130,10 +133,10 @@ class Evaluation:
             )
 
         everyone = [population.background.features[rows], *self._later.values()]
-        background, *points = in_parallel(located, everyone, scenario)
+        background, *points = in_parallel(located, everyone, scenario.cores)
         later = dict(zip(self._later, points, strict=True))
         pooled = {person: located(features) for person, features in self._pooled.items()}
-        results = in_parallel(test, enrolment, scenario)
+        results = in_parallel(test, enrolment, scenario.cores)
         return {device.identity: next(results) for device in self._owners}, list(results)
 
 

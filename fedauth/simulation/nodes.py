@@ -16,6 +16,7 @@ from fedauth.federation.client import Signer
 from fedauth.identity import DeviceKey
 from fedauth.ledger.records import Domain
 from fedauth.seeds import derive
+from fedauth.simulation.fleet import Fleet
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import Shelved
 from fedauth.storage import write_atomically
@@ -51,18 +52,26 @@ class Nodes:
     features: Sequence[Shelved]
 
     def app(self) -> ClientApp:
-        return client_app(self.signer, self.trainer)
+        if self.scenario.device == "cpu":
+            return client_app(self._signer, lambda context: self._trainer(_index(context)).train)
+        index_of = {key.identity: index for index, key in enumerate(self.keys)}
+        fleet = Fleet(lambda name: self._trainer(index_of[name]), index_of, self.scenario.device)
+        return client_app(
+            self._signer, lambda context: partial(fleet.train, self.keys[_index(context)].identity)
+        )
 
-    def signer(self, context: Context) -> Signer:
-        key = self.keys[int(context.node_config["partition-id"])]
+    def _signer(self, context: Context) -> Signer:
+        key = self.keys[_index(context)]
         available = partial(is_available, self.scenario, key.identity)
         return Signer(key, self.domain, self.snapshot.read, available)
 
-    def trainer(self, context: Context) -> Trainer:
-        index = int(context.node_config["partition-id"])
-        features = self.features[index].load()
-        identity = self.keys[index].identity
+    def _trainer(self, index: int) -> Trainer:
+        identity, features = self.keys[index].identity, self.features[index].load()
         return Trainer(identity, self.scenario, self.encoder, features, simulated=True)
+
+
+def _index(context: Context) -> int:
+    return int(context.node_config["partition-id"])
 
 
 def is_available(scenario: Scenario, identity: str, number: int) -> bool:

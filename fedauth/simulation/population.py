@@ -2,14 +2,11 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self, TypeVar
-
-from joblib import cpu_count
+from typing import Self
 
 from fedauth.app.validator import MotionValidator
 from fedauth.auth.cohort import Cohort
@@ -19,6 +16,7 @@ from fedauth.errors import InputError
 from fedauth.federation.sandbox import seeded_identity
 from fedauth.identity import seeded_centre
 from fedauth.ledger.terms import Terms
+from fedauth.parallel import in_parallel
 from fedauth.seeds import generator
 from fedauth.simulation.roles import Roles, assign_roles
 from fedauth.simulation.scenario import Scenario
@@ -27,8 +25,6 @@ from fedauth.simulation.usage import Usage
 
 SYNTHETIC_DEVICES = 12
 FEWEST_WINDOWS = 4  # on each side of a person's split in time
-_T = TypeVar("_T")
-_U = TypeVar("_U")
 
 
 @dataclass(frozen=True)
@@ -107,19 +103,6 @@ class Population:
         return Cohort.gather([self.store.windows(who).all for who in people], self.scenario.model)
 
 
-def workers_of(scenario: Scenario) -> int:
-    return int(scenario.workers or cpu_count())
-
-
-def in_parallel(work: Callable[[_T], _U], items: Iterable[_T], scenario: Scenario) -> Iterator[_U]:
-    """Map over the scenario's workers, in order."""
-    pool = ThreadPoolExecutor(workers_of(scenario))
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def _open_store(scenario: Scenario, scratch: Path) -> Store:
     people = seed = 0
     if scenario.data == "synthetic":
@@ -150,7 +133,7 @@ def _usable_people(store: Store, scenario: Scenario) -> Sequence[str]:
         earlier, later, _ = store.windows(person)
         return min(len(earlier), len(later)) >= FEWEST_WINDOWS
 
-    usable = dict(zip(people, in_parallel(is_usable, people, scenario), strict=True))
+    usable = dict(zip(people, in_parallel(is_usable, people, scenario.cores), strict=True))
     if left_out := [person for person in people if not usable[person]]:
         logging.getLogger(__name__).warning(
             "left out, with too few %s windows: %s", scenario.model.windows, ", ".join(left_out)

@@ -1,6 +1,6 @@
 """The grid that a simulated requester talks to: an engine's, with the attackers cut in."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
@@ -25,29 +25,31 @@ class Relay(Grid):
         messages = list(messages)
         if messages and messages[0].metadata.message_type == "train":
             return self._train(messages, timeout)
-        replies = self._exchange(messages, timeout)
+        replies = [*self._exchange(messages, timeout)]
         for reply in replies:
             answer = reply.content.config_records[ROLL_CALL]
             self._identities[reply.metadata.src_node_id] = str(answer["identity"])
         return replies
 
-    def _train(self, messages: list[Message], timeout: float | None) -> list[Message]:
+    def _train(self, messages: list[Message], timeout: float | None) -> Iterable[Message]:
         self._announce()
         number = round_of(messages[0].content)
         invited = {self._identities[m.metadata.dst_node_id]: m for m in messages}
         taken = {i: invited.pop(i) for i in sorted(invited) if self._coalition.strikes(i, number)}
         replies = self._exchange(invited.values(), timeout)
+        if not taken:
+            return replies
         honest = {self._identities[r.metadata.src_node_id]: r for r in replies}
-        return replies + self._coalition.answer(taken, honest)
+        return [*honest.values(), *self._coalition.answer(taken, honest)]
 
-    def _exchange(self, messages: Iterable[Message], timeout: float | None) -> list[Message]:
+    def _exchange(self, messages: Iterable[Message], timeout: float | None) -> Iterator[Message]:
         """A simulated device fails only if this machine does, which must not change the results."""
-        replies = list(self._grid.send_and_receive(messages, timeout=timeout))
-        if failed := next((reply for reply in replies if reply.has_error()), None):
-            raise FedauthError(
-                f"a simulated device failed with {failed.error.reason}; carry on with --resume"
-            )
-        return replies
+        for reply in self._grid.send_and_receive(messages, timeout=timeout):
+            if reply.has_error():
+                raise FedauthError(
+                    f"a simulated device failed with {reply.error.reason}; carry on with --resume"
+                )
+            yield reply
 
     def get_node_ids(self) -> Iterable[int]:
         return self._grid.get_node_ids()

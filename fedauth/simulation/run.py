@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from fedauth.federation.journal import Journal
 from fedauth.federation.sandbox import Sandbox, open_sandbox
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.weights import unpack
+from fedauth.parallel import Progress, in_parallel, unwatched
 from fedauth.simulation.attacks import Attack
 from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import Coalition
@@ -27,14 +28,11 @@ from fedauth.simulation.engines import require_engine, run_apps
 from fedauth.simulation.evaluation import Evaluation, averages, details
 from fedauth.simulation.nodes import Nodes, Snapshot
 from fedauth.simulation.outcome import with_ground_truth
-from fedauth.simulation.population import Population, in_parallel
+from fedauth.simulation.population import Population
 from fedauth.simulation.relay import Relay
 from fedauth.simulation.rules import informed, load_attack, load_defense
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import scratch_folder
-
-Progress = Callable[[str, int, int], None]
-"""Is told a stage's name, how much of it is done, and out of how much."""
 
 
 def simulate(
@@ -44,7 +42,7 @@ def simulate(
     rpc: str | None = None,
     resume: bool = False,
     scratch: Path | None = None,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = unwatched,
 ) -> Results:
     """Run a scenario into the directory `out`. Runs that share `scratch` share preprocessing."""
     attack, defense = load_attack(scenario.attack), load_defense(scenario.defense)
@@ -76,7 +74,7 @@ def simulate(
                 )
             )
         write_settings(out, settings)
-        _announce(population)
+        _log_roles(population)
         results = _federate(population, attack, defense, sandbox, journal, stopwatch, progress)
         results.write(out)
         journal.discard_checkpoint()
@@ -108,7 +106,7 @@ def _federate(
     scenario, store, devices = population.scenario, population.store, population.devices
     with stopwatch.stage("features"):
         shelved = []
-        for found in in_parallel(lambda device: recorded_by(population, device), devices, scenario):
+        for found in in_parallel(partial(recorded_by, population), devices, scenario.cores):
             shelved.append(found)
             progress("Features", len(shelved), len(devices))
         evaluation, validator = Evaluation(population, attack), population.validator
@@ -126,6 +124,7 @@ def _federate(
         defense=informed(defense, (device.identity for device in population.attackers)),
         ledger=sandbox.ledger,
         journal=journal,
+        workers=scenario.cores,
         evaluate=after_round,
     )
     strategy, snapshot = requester.strategy, Snapshot.inside(store.scratch)
@@ -137,8 +136,8 @@ def _federate(
     )
 
     def announce() -> None:
-        status = sandbox.ledger.status()
-        snapshot.publish(status.round, status.model_hash)
+        if open_round := sandbox.published():
+            snapshot.publish(*open_round)
 
     run_apps(
         server_app(lambda grid, _: nullcontext((requester, Relay(grid, coalition, announce)))),
@@ -152,7 +151,7 @@ def _federate(
     return with_ground_truth(results, population, coalition, tested, rates)
 
 
-def _announce(population: Population) -> None:
+def _log_roles(population: Population) -> None:
     """Say who got which role. People's names go nowhere else."""
     roles = vars(population.roles) | {"attackers": [d.owner for d in population.attackers]}
     for role, people in roles.items():

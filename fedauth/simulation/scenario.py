@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fedauth import plugins
+from fedauth import parallel, plugins
 from fedauth.app.directory import read_settings
 from fedauth.app.task import Task
 from fedauth.data import ReadingSettings
@@ -56,6 +56,12 @@ class Scenario(Task):
     engine: Literal["local", "ray"] = "local"
     workers: int | None = Field(None, ge=1, le=1_024)
     """By default, every core that the process may use. Results do not depend on it."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where the honest devices train. On a GPU, a round's devices are one batch."""
+
+    @property
+    def cores(self) -> int:
+        return self.workers or parallel.cores()
 
     @model_validator(mode="after")
     def _attack_is_complete(self) -> Self:

@@ -11,25 +11,63 @@ from fedauth.auth.clipping import clipped_sum
 from fedauth.auth.encoder import codes
 from fedauth.auth.privacy import DELTA, epsilon
 from fedauth.auth.settings import TrainingSettings
-from fedauth.auth.training import train
+from fedauth.auth.training import MOST_CODES, Course, Lesson
 from fedauth.seeds import generator
 from tests.auth.people import model
 
 CODES = codes(["a", "b", "c"])
 
 
-def update(number=1, **settings):
-    trained = train(
-        model().encoder,
-        model().weights,
-        model().background.features_of(0)[:8],
-        labels=1,
-        codes=CODES,
-        settings=TrainingSettings(learning_rate=1, noise=0, view_dropout=0).replace(settings),
-        rng=generator(0),
+def course(roster="abc", number=1, branches="both", **settings):
+    plain = TrainingSettings(learning_rate=1, noise=0, view_dropout=0)
+    return Course(
+        encoder=model(branches=branches).encoder,
+        parent=model(branches=branches).weights,
+        roster=roster,
+        settings=plain.replace(settings),
         number=number,
     )
-    return trained - model().weights
+
+
+def lesson(name="b", person=0, windows=8):
+    return Lesson(model().background.features_of(person)[:windows], name, generator(0, name))
+
+
+def update(number=1, **settings):
+    return course(number=number, **settings).update(lesson())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"steps": 3, "batch_size": 4, "noise": 0.7, "view_dropout": 0.5},
+        {"epochs": 2, "batch_size": 2, "group": 2, "branches": "lstm"},
+        {"clip": 0.5, "gradient_noise": 0.01, "branches": "statistics"},
+    ],
+)
+def test_devices_trained_together_get_the_models_that_they_would_alone(settings):
+    def lessons():
+        return [lesson("a", 0), lesson("b", 1, windows=5), lesson("c", 2)]
+
+    taught = course(learning_rate=0.1, **settings)
+    for together, one in zip(taught.train_together(lessons()), lessons(), strict=True):
+        alone = taught.train(one)
+        assert np.linalg.norm(together - alone) < 1e-3 * np.linalg.norm(alone - taught.parent)
+
+
+@pytest.mark.parametrize("settings", [{}, {"clip": 1, "gradient_noise": 1}])
+def test_training_leaves_no_tensor_behind_on_the_cpu(settings):
+    # The meta device holds no values. Like a GPU, it refuses a product with a CPU tensor.
+    with pytest.raises(NotImplementedError, match="copy out of meta"):
+        course(**settings).train_together([lesson("a"), lesson("b")], "meta")
+
+
+def test_a_long_roster_is_sampled_and_always_holds_the_devices_own_code():
+    roster = [str(n) for n in range(10 * MOST_CODES)]
+    weights = course(roster, steps=5, learning_rate=0.1).train(lesson(roster[-1]))
+    embeddings = model().encoder.embed(weights, lesson().features)
+    assert (embeddings @ codes(roster).T).argmax(axis=1).tolist() == [len(roster) - 1] * 8
 
 
 def test_training_pulls_windows_to_their_code_alone():

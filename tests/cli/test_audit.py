@@ -10,7 +10,6 @@ import pytest
 from fedauth.federation import decision
 from fedauth.federation.defenses import ProofOfQuality
 from fedauth.simulation.run import simulate
-from fedauth.storage import Format
 from tests.federation.toy import toy
 from tests.simulation.small import small
 
@@ -60,13 +59,6 @@ def flip_last_bit(path):
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
 
 
-def alter_update(run):
-    path, stored = run / "updates/00002.safetensors", Format("updates", 1)
-    arrays, fields = stored.read_arrays(path)
-    arrays[f"{first_device(run)}/encoder"][0] += 1e-3
-    stored.write_arrays(path, arrays, fields)
-
-
 def alter_verdict(run):
     settled = json.loads((run / "rounds/00002.json").read_text())
     settled["records"][0]["valid"] ^= True
@@ -99,8 +91,11 @@ def cut_devices(run):
     [
         (lambda run: flip_last_bit(run / "model.safetensors"), "not the model that round 3"),
         (lambda run: (run / "model.safetensors").unlink(), "model.safetensors"),
-        (alter_update, "round 2, device {}: the kept update"),
-        (lambda run: (run / "updates/00002.safetensors").write_bytes(b"cut"), "damaged"),
+        (
+            lambda run: flip_last_bit(run / "updates/00002/00001.safetensors"),
+            "round 2, device {}: the kept update",
+        ),
+        (lambda run: (run / "updates/00002/00002.safetensors").write_bytes(b"cut"), "damaged"),
         (lambda run: flip_last_bit(run / "updates/validators.safetensors"), "validation data"),
         (alter_verdict, "round 2, device {}: the journal's verdict"),
         (alter_table, "round 2, device {}: updates.csv"),

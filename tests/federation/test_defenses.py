@@ -8,7 +8,7 @@ from fedauth import plugins
 from fedauth.errors import NotApplicableError
 from fedauth.federation.defenses import DEFENSES, Defense, Round
 from fedauth.federation.local_grid import LocalGrid
-from fedauth.federation.validation import Check, Exam
+from fedauth.federation.validation import Check, Exam, Inspection
 
 RANDOM = np.random.default_rng(0).standard_normal((11, 6)) * np.arange(1, 12)[:, None]
 
@@ -22,8 +22,8 @@ class FirstCoordinate(Exam):
     def mae(self, update, sender):
         return update[0]
 
-    def checks(self, update, sender, trust):
-        return [Check("no work", update[0], 0)]
+    def inspect(self, update, sender, trust):
+        return Inspection([Check("no work", update[0], 0)], update)
 
 
 def outcome(spelling, updates, *, references=(), state=None, trust=None):
@@ -31,8 +31,8 @@ def outcome(spelling, updates, *, references=(), state=None, trust=None):
     round = Round(
         number=1,
         parent=np.zeros(updates.shape[1]),
-        updates=updates,
         senders=[f"device {n}" for n in range(len(updates))],
+        update_of=lambda sender: updates[int(sender.split()[1])],
         trust=trust or [1] * len(updates),
         exam=FirstCoordinate(references),
         state=state or {},

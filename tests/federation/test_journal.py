@@ -53,7 +53,7 @@ def test_a_crash_around_any_write_changes_nothing(tmp_path, unbroken, owner, ste
 def test_kept_updates_are_private(tmp_path):
     with toy(tmp_path) as task:
         task.run()
-    assert (tmp_path / "updates/00001.safetensors").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "updates/00001/00001.safetensors").stat().st_mode & 0o777 == 0o600
 
 
 def test_too_little_space_for_the_updates_is_refused_before_round_one(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ class TamperedGrid(LocalGrid):
         self.tamper = tamper
 
     def send_and_receive(self, messages, *, timeout=None):
-        replies = super().send_and_receive(messages, timeout=timeout)
+        replies = list(super().send_and_receive(messages, timeout=timeout))
         if replies and replies[0].metadata.message_type == "train":
             return self.tamper(sorted(replies, key=lambda reply: reply.metadata.src_node_id))
         return replies

@@ -81,7 +81,7 @@ class Participant:
         task, encoder = self.invitation.task, Encoder.fit(self.invitation.background)
         trainer = Trainer(self.key.identity, task, encoder, extract(self.windows, task.model))
         signer = Signer(self.key, self.ledger.domain, self._published)
-        return client_app(lambda _: signer, lambda _: trainer)
+        return client_app(lambda _: signer, lambda _: trainer.train)
 
     def _published(self) -> tuple[int, bytes] | None:
         status = self.ledger.status()

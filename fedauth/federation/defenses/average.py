@@ -1,16 +1,15 @@
 """Plain federated averaging (McMahan et al., 2017), with and without the paper's own gate."""
 
-import numpy as np
 from pydantic import Field
 
-from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict, weighted_mean
+from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict
 
 
 class Average(Defense):
     """No defense. Every device weighs the same: none is asked how much data it has."""
 
     def aggregate(self, round: Round) -> Outcome:
-        return Outcome(round.updates.mean(axis=0))
+        return Outcome(round.mean())
 
 
 class MaeThreshold(Defense):
@@ -19,10 +18,9 @@ class MaeThreshold(Defense):
     threshold: float = Field(0.05, gt=0)
 
     def aggregate(self, round: Round) -> Outcome:
-        errors = map(round.exam.mae, round.updates, round.senders)
+        errors = round.each(lambda update, sender, _: round.exam.mae(update, sender))
         verdicts = [
             Verdict(True, mae=mae) if mae <= self.threshold else Verdict(False, "high MAE", mae)
             for mae in errors
         ]
-        valid = np.array([verdict.valid for verdict in verdicts])
-        return Outcome(weighted_mean(round.updates, valid), verdicts)
+        return Outcome(round.mean([verdict.valid for verdict in verdicts]), verdicts)

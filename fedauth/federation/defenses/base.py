@@ -2,15 +2,21 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
 from fedauth.arrays import Floats, Mask
 from fedauth.federation.validation import Exam, lengths
+from fedauth.parallel import in_parallel
 from fedauth.settings import Settings
 from fedauth.storage import Arrays
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -34,16 +40,42 @@ class Round:
     number: int
     parent: Floats
     """(d,) the global model."""
-    updates: Floats
-    """(n, d) each local model less the parent. There is at least one."""
     senders: Sequence[str]
+    """There is at least one."""
+    update_of: Callable[[str], Floats]
+    """Returns a sender's local model less the parent, which may wait on disk."""
     trust: Sequence[float]
     exam: Exam
     state: Arrays
     """What the defense returned last time."""
     rng: np.random.Generator
+    workers: int = 1
 
-    def usual_length(self, among: Mask | slice = slice(None)) -> float:
+    @cached_property
+    def updates(self) -> Floats:
+        """(n, d) every update, in memory. `each` and `mean` hold only a few at a time."""
+        row = np.dtype((self.parent.dtype, self.parent.shape))
+        return np.fromiter(map(self.update_of, self.senders), row, len(self.senders))
+
+    def each(self, work: Callable[[Floats, str, float], _Result]) -> Iterator[_Result]:
+        """Apply a function of an update, its sender and its trust to each, on the workers."""
+        senders = zip(self.senders, self.trust, strict=True)
+        return in_parallel(lambda by: work(self.update_of(by[0]), *by), senders, self.workers)
+
+    def mean(self, among: Sequence[bool] | None = None, *, longest: float = math.inf) -> Floats:
+        """Return the mean update, with each cut down to a length first. That of none is zero."""
+
+        def clipped(sender: str) -> Floats:
+            update = self.update_of(sender)
+            return update * shrinkage(update[None], longest)
+
+        chosen = self.senders if among is None else [*compress(self.senders, among)]
+        total = np.zeros_like(self.parent)
+        for update in in_parallel(clipped, chosen, self.workers):
+            total += update
+        return total / max(1, len(chosen))
+
+    def usual_length(self, among: Sequence[bool] | slice = slice(None)) -> float:
         """The median length of the requester's own updates or, if it has none, of the round's."""
         references = self.exam.references
         found = lengths(references) if len(references) else lengths(self.updates)[among]

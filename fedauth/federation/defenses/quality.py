@@ -5,14 +5,16 @@ Each update is judged alone, against limits that come from the requester's own d
 verdicts do not depend on how many devices attack, and its only memory is the chain's trust.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict, shrinkage
-from fedauth.federation.validation import Check, unit
+from fedauth.federation.defenses.base import Defense, Outcome, Round, Verdict
+from fedauth.federation.validation import Inspection, unit
+
+_BLOCK = 512  # fingerprints compared at a time
 
 
 class ProofOfQuality(Defense):
@@ -23,36 +25,31 @@ class ProofOfQuality(Defense):
 
     def aggregate(self, round: Round) -> Outcome:
         verdicts = self.judge(round)
-        valid = np.array([verdict.valid for verdict in verdicts])
-        if not valid.any():
-            return Outcome(np.zeros_like(round.parent), verdicts)
-        weights = valid * shrinkage(round.updates, self.clip * round.usual_length(valid))
-        return Outcome(weights @ round.updates / int(valid.sum()), verdicts)
+        valid = [verdict.valid for verdict in verdicts]
+        longest = self.clip * round.usual_length(valid) if any(valid) else 0
+        return Outcome(round.mean(valid, longest=longest), verdicts)
 
     def judge(self, round: Round) -> list[Verdict]:
         """Return a verdict for each update."""
-        verdicts = list(
-            map(_verdict, map(round.exam.checks, round.updates, round.senders, round.trust))
-        )
-        for index in _copies(round, [i for i, verdict in enumerate(verdicts) if verdict.valid]):
+        inspections = [*round.each(round.exam.inspect)]
+        verdicts = [*map(_verdict, inspections)]
+        for index in _copies(round, inspections):
             verdicts[index] = replace(verdicts[index], valid=False, reason="copy")
         return verdicts
 
 
-def _verdict(checks: Sequence[Check]) -> Verdict:
-    failed = next((check for check in checks if not check.passed), None)
-    if failed:
-        return Verdict(False, failed.reason, checks[0].value)
-    return Verdict(True, mae=checks[0].value)
+def _verdict(inspection: Inspection) -> Verdict:
+    failed, mae = inspection.failed, inspection.checks[0].value
+    return Verdict(False, failed.reason, mae) if failed else Verdict(True, mae=mae)
 
 
-def _copies(round: Round, candidates: list[int]) -> list[int]:
-    """Of updates that are alike, the most trusted sender's is the original. Lots break a tie."""
-    if len(candidates) < 2:
-        return []
-    ranked = sorted(
-        round.rng.permutation(candidates).tolist(), key=lambda index: -round.trust[index]
-    )
-    prints = unit(np.stack([round.exam.fingerprint(round.updates[index]) for index in ranked]))
-    alike = np.tril(prints @ prints.T > round.exam.copy_cosine, k=-1)
-    return [index for index, earlier in zip(ranked, alike, strict=True) if earlier.any()]
+def _copies(round: Round, inspections: Sequence[Inspection]) -> Iterator[int]:
+    """Of valid updates that are alike, the most trusted is the original. Lots break a tie."""
+    valid = [index for index, found in enumerate(inspections) if not found.failed]
+    ranked = sorted(round.rng.permutation(valid).tolist(), key=lambda index: -round.trust[index])
+    prints = np.array([unit(inspections[index].fingerprint) for index in ranked], np.float32)
+    for start in range(0, len(ranked), _BLOCK):
+        alike = prints[start:][:_BLOCK] @ prints[: start + _BLOCK].T > round.exam.copy_cosine
+        yield from (
+            ranked[start + i] for i in np.flatnonzero(np.tril(alike, start - 1).any(axis=1))
+        )

@@ -40,9 +40,8 @@ def _strongest(view: View, exam: Exam, attacker: Attacker, public: Floats) -> Fl
     honest, false = view.honest_update(attacker), view.train(attacker.clean, attacker.victim)
     harm = unit(false - _cancelling_weight(view, attacker.victim, false, public) * public)
     pull = np.zeros_like(honest)
-    view.encoder.parameters(torch.from_numpy(pull))["bias"].numpy()[:] = codes([attacker.identity])[
-        0
-    ]
+    [code] = codes([attacker.identity])
+    view.encoder.parameters(torch.from_numpy(pull))["bias"].numpy()[:] = code
     # As long as a newcomer's honest update, so that it counts in full wherever the clip lies.
     length = max(lengths(honest), lengths(public))
     for honest_weight, pull_weight in _COVERS:
@@ -50,10 +49,8 @@ def _strongest(view: View, exam: Exam, attacker: Attacker, public: Floats) -> Fl
         if view.encoder.settings.branches != "lstm":
             _forge_template(view, update, template(view.encoder, honest))
         update = length * unit(update)
-        if all(
-            check.passed
-            for check in exam.checks(update, attacker.identity, view.trust[attacker.identity])
-        ):
+        inspection = exam.inspect(update, attacker.identity, view.trust[attacker.identity])
+        if not inspection.failed:
             return update
     return honest
 

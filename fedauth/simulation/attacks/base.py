@@ -9,10 +9,10 @@ import numpy as np
 from fedauth.app.validator import MotionValidator
 from fedauth.arrays import Floats
 from fedauth.auth.cohort import Cohort
-from fedauth.auth.encoder import Encoder, codes
+from fedauth.auth.encoder import Encoder
 from fedauth.auth.features import Features
 from fedauth.auth.settings import TrainingSettings
-from fedauth.auth.training import train
+from fedauth.auth.training import Course, Lesson
 from fedauth.settings import Settings
 
 
@@ -58,20 +58,14 @@ class View:
 
     def train(self, features: Features, claimed: str | Sequence[str]) -> Floats:
         """Return the update from training windows under an identity's code, or each under one."""
-        claims = [claimed] if isinstance(claimed, str) else claimed
-        names = list(dict.fromkeys([*self.roster, *claims]))
-        place = {name: names.index(name) for name in set(claims)}
-        local = train(
-            self.encoder,
-            self.parent,
-            features,
-            labels=np.array([place[name] for name in claims]),
-            codes=codes(names),
+        course = Course(
+            encoder=self.encoder,
+            parent=self.parent,
+            roster=self.roster,
             settings=self.training,
-            rng=self.rng,
             number=self.number,
         )
-        return local - self.parent
+        return course.update(Lesson(features, claimed, self.rng))
 
     def honest_update(self, attacker: Attacker) -> Floats:
         """Return what an attacker would send if it were honest."""

@@ -1,0 +1,47 @@
+"""The LSTM written out step by step, for the two things that PyTorch's fused one cannot do.
+
+It shows its gates, which clipping needs. And it can be mapped over many devices' weights, so that
+a whole round is one batch on a GPU.
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from fedauth.auth.encoder import LSTM_LAYERS, LSTM_UNITS, Encoder, Inputs, lstm_names
+
+
+def forward_all(encoder: Encoder, weights: Tensor, inputs: Inputs) -> Tensor:
+    """Return (devices, n, 256) for each device's own weights, (devices, d), and own n windows."""
+
+    def forward(flat: Tensor, modes: Tensor, statistics: Tensor, *, fused: bool) -> Tensor:
+        return encoder.forward(flat, Inputs(modes, statistics), None if fused else lstm)
+
+    stacked = weights, inputs.modes, inputs.statistics
+    if len(weights) == 1:
+        return forward(*(each.squeeze(0) for each in stacked), fused=True)[None]
+    embeddings: Tensor = torch.vmap(partial(forward, fused=False))(*stacked)
+    return embeddings
+
+
+def lstm(named: dict[str, Tensor], x: Tensor) -> Tensor:
+    """Return the last layer's states, (n, steps, units)."""
+    for depth in range(LSTM_LAYERS):
+        _, x = lstm_layer(named, depth, x)
+    return x
+
+
+def lstm_layer(named: dict[str, Tensor], depth: int, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the input's part in the gates, (n, steps, 4 × units), and the states."""
+    from_input, from_state, *biases = (named[name] for name in lstm_names(depth))
+    gates = linear(x, from_input, biases[0] + biases[1])
+    state = cell = x.new_zeros(len(x), LSTM_UNITS)
+    states = []
+    for step in gates.unbind(dim=1):
+        admit, keep, candidate, emit = (step + state @ from_state.T).chunk(4, dim=1)
+        cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+        state = emit.sigmoid() * cell.tanh()
+        states.append(state)
+    return gates, torch.stack(states, dim=1)

@@ -1,0 +1,58 @@
+"""Where a round's local models wait, since thousands of them do not fit in memory."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import numpy as np
+
+from fedauth.errors import StorageError
+from fedauth.federation.weights import Layout
+from fedauth.storage import Arrays
+
+IN_MEMORY = 64 * 2**20  # bytes
+
+
+class Spool(Mapping[str, Arrays]):
+    """Weights by their sender. Any thread may read them."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self._places: dict[str, tuple[int, Layout]] = {}
+
+    def __setitem__(self, sender: str, weights: Arrays) -> None:
+        layout = Layout.of(weights)
+        with self._lock:
+            self._places[sender] = self._file.seek(0, os.SEEK_END), layout
+            try:
+                for name in layout.arrays:
+                    self._file.write(weights[name].ravel().data)
+                self._file.flush()
+            except OSError as error:
+                raise StorageError(f"cannot hold the round's updates: {error.strerror}") from error
+
+    def __getitem__(self, sender: str) -> Arrays:
+        start, layout = self._places[sender]
+        weights = {name: np.empty(shape, dtype) for name, (shape, dtype) in layout.arrays.items()}
+        with self._lock:
+            self._file.seek(start)
+            for array in weights.values():
+                self._file.readinto(array.ravel().data)  # type: ignore[attr-defined]
+        return weights
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._places))
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+@contextmanager
+def open_spool(folder: Path) -> Iterator[Spool]:
+    """Yield a spool that overflows into a file with no name, which even a kill cannot leave."""
+    with SpooledTemporaryFile(IN_MEMORY, dir=str(folder)) as file:
+        yield Spool(file)
