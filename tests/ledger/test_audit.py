@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -11,7 +12,7 @@ from fedauth.ledger.audit import audit_directory, audit_ledger
 from fedauth.ledger.local import LocalChain
 from fedauth.ledger.records import sign_enrolment
 from fedauth.ledger.structs import pack_enrolment
-from tests.ledger.task import REQUESTER, A, B, deploy, model, play_whole_task
+from tests.ledger.task import REQUESTER, TERMS, A, B, deploy, model, play, play_whole_task
 
 # Blocks: 1 gas money, 2 deploy, 3 enrol, 4-5 round 1, 6 rotate, 7 revoke, 8 top up, 9-10 round 2,
 # 11 withdraw, 12 close.
@@ -106,4 +107,16 @@ def test_a_contract_with_other_code_is_caught(monkeypatch):
             patch.setattr(abi, "encode_creation", lambda terms: genuine(terms) + bytes(32))
             ledger = deploy(chain)
         with pytest.raises(AuditError, match="not this version of fedauth's"):
+            audit_ledger(ledger)
+
+
+def test_a_contract_that_cannot_pay_or_paid_too_many_is_caught(monkeypatch):
+    with LocalChain() as chain:
+        ledger = deploy(chain)
+        play(ledger, 1, {A: True, B: True})
+        monkeypatch.setattr(chain, "ether", lambda _: 4999)
+        with pytest.raises(AuditError, match="holds 4999 wei, but owes 5000"):
+            audit_ledger(ledger)
+        ledger.terms = replace(TERMS, seats=1, round_reward=333)
+        with pytest.raises(AuditError, match="round 1: too many were paid"):
             audit_ledger(ledger)

@@ -8,7 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedauth.errors import SignatureError
-from fedauth.ledger.records import Claim, Domain, sign_claim, sign_enrolment, verify_claim
+from fedauth.ledger.records import (
+    Claim,
+    Domain,
+    sign_claim,
+    sign_enrolment,
+    verify_claim,
+    verify_enrolment,
+)
+from fedauth.ledger.structs import pack_enrolment
 from tests.ledger.task import A, B
 
 DOMAIN = Domain(31337, "0x" + "12" * 20)
@@ -78,6 +86,18 @@ def test_a_signature_covers_every_field(change, reason):
 def test_a_signature_counts_for_one_contract_on_one_chain(change):
     with pytest.raises(SignatureError, match="not made by"):
         verify_claim(CLAIM, replace(DOMAIN, **change), sign_claim(CLAIM, DOMAIN, A))
+
+
+def test_an_enrolment_counts_for_one_task():
+    enrolment = sign_enrolment(A, replace(DOMAIN, chain_id=1))
+    with pytest.raises(SignatureError, match="not made by"):
+        verify_enrolment(enrolment, DOMAIN, A.centre_key)
+
+
+def test_a_high_s_has_no_compact_form():
+    high = bytes(32) + b"\x80" + bytes(31) + b"\x1b"
+    with pytest.raises(SignatureError, match="malformed"):
+        pack_enrolment(replace(sign_enrolment(A, DOMAIN), signature=high))
 
 
 def test_signing_imports_no_chain_client():
