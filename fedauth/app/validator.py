@@ -11,6 +11,7 @@ tight limits. Through the whole model it is noisy once a device is well learnt, 
 are loose, and only stop harm that hides in the lower layers.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -47,6 +48,7 @@ MOST_NOISE = 0.7  # of the way from real motion to the decoys
 LEAST_NOVELTY = 1.75  # of an update's that is made from public data
 COPY_COSINE = 0.8  # the templates of two different real people can reach 0.7
 _SLIGHTEST_WORK = 0.05  # of a newcomer's, in case the validators have nothing left to teach
+_FEW_CODES = 20  # as many as the limits were set for
 _SKETCH = 6  # random mixes of the output layer's units, which find the codes that it leads to
 _SUSPECTS = 256  # of those codes, the number whose wiring is measured in full
 _NEWCOMER = "newcomer"  # the name behind a code that the model has never trained for
@@ -178,7 +180,10 @@ class MotionExam(Exam):
             templates = (template(self._encoder, update) for update in newcomers)
             novelty = fmean(map(validator.landmarks.novelty, templates))
         work = np.maximum(work, _SLIGHTEST_WORK * fresh_work)
-        return _Limits(LEAST_WORK * work, MOST_CROSS * fresh_work, length, LEAST_NOVELTY * novelty)
+        # A step through the whole model strays, and the more codes, the nearer to one by chance.
+        crowding = math.sqrt(max(1, math.log(len(self._everyone), _FEW_CODES)))
+        cross = MOST_CROSS * [1, crowding] * fresh_work
+        return _Limits(LEAST_WORK * work, cross, length, LEAST_NOVELTY * novelty)
 
     @cached_property
     def _mixes(self) -> Floats:

@@ -52,8 +52,7 @@ class Features:
 
 def wanted(moving: Mask | bool, settings: ModelSettings) -> Mask:
     """Return which windows are of the kind that the model is for."""
-    kinds = {"moving": [True], "still": [False], "all": [True, False]}
-    return np.isin(moving, kinds[settings.windows])
+    return np.asarray(np.equal(moving, settings.windows == "moving") | (settings.windows == "all"))
 
 
 def usable_windows(recordings: Iterable[Recording], settings: ModelSettings) -> Floats:

@@ -4,14 +4,13 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from fedauth.app.validator import MotionValidator
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.encoder import Encoder
-from fedauth.data import DataSet, ReadingSettings, open_data_set
 from fedauth.errors import InputError
 from fedauth.federation.sandbox import seeded_identity
 from fedauth.identity import seeded_centre
@@ -20,7 +19,7 @@ from fedauth.parallel import in_parallel
 from fedauth.seeds import generator
 from fedauth.simulation.roles import Roles, assign_roles
 from fedauth.simulation.scenario import Scenario
-from fedauth.simulation.store import Store
+from fedauth.simulation.store import Source, Store, open_store
 from fedauth.simulation.usage import Usage
 
 SYNTHETIC_DEVICES = 12
@@ -49,7 +48,7 @@ class Population:
 
     @classmethod
     def gather(cls, scenario: Scenario, scratch: Path) -> Self:
-        store = _open_store(scenario, scratch)
+        store = _store_of(scenario, scratch)
         roles = assign_roles(
             _usable_people(store, scenario), scenario.roles, scenario.devices, scenario.seed
         )
@@ -103,25 +102,21 @@ class Population:
         return Cohort.gather([self.store.windows(who).all for who in people], self.scenario.model)
 
 
-def _open_store(scenario: Scenario, scratch: Path) -> Store:
+def _store_of(scenario: Scenario, scratch: Path) -> Store:
     people = seed = 0
     if scenario.data == "synthetic":
         others = sum(scenario.roles.model_dump().values())
         people, seed = (scenario.devices or SYNTHETIC_DEVICES) + others, scenario.seed
-    data = _cached_data_set(scenario.data, people, seed, scenario.reading, scratch)
-    usage = Usage(scenario.collection, scenario.seed) if scenario.collection.policy else None
-    return _cached_store(data, scenario.model, scratch, usage)
-
-
-# The cells of an experiment share a scratch folder, and read the same people again and again.
-@lru_cache(maxsize=2)
-def _cached_data_set(
-    source: str, people: int, seed: int, reading: ReadingSettings, scratch: Path
-) -> DataSet:
-    return open_data_set(source, people=people, seed=seed, settings=reading)
-
-
-_cached_store = lru_cache(maxsize=2)(Store)
+    source = Source(
+        data=scenario.data,
+        people=people,
+        seed=seed,
+        reading=scenario.reading,
+        model=scenario.model,
+        usage=Usage(scenario.collection, scenario.seed) if scenario.collection.policy else None,
+        scratch=scratch,
+    )
+    return open_store(source)
 
 
 def _usable_people(store: Store, scenario: Scenario) -> Sequence[str]:

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from contextlib import ExitStack, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from fedauth.federation.journal import Journal
 from fedauth.federation.sandbox import Sandbox, open_sandbox
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.weights import unpack
-from fedauth.parallel import Progress, in_parallel, unwatched
+from fedauth.parallel import Progress, unwatched
 from fedauth.simulation.attacks import Attack
 from fedauth.simulation.borrowing import recorded_by
 from fedauth.simulation.coalition import Coalition
@@ -105,10 +104,10 @@ def _federate(
 ) -> Results:
     scenario, store, devices = population.scenario, population.store, population.devices
     with stopwatch.stage("features"):
-        shelved = []
-        for found in in_parallel(partial(recorded_by, population), devices, scenario.cores):
-            shelved.append(found)
-            progress("Features", len(shelved), len(devices))
+        owners = [device.owner for device in devices]
+        for done, _ in enumerate(store.stock(owners, scenario.cores), 1):
+            progress("Features", done, len(devices))
+        shelved = [recorded_by(population, device) for device in devices]
         evaluation, validator = Evaluation(population, attack), population.validator
 
     def after_round(number: int, arrays: ArrayRecord) -> MetricRecord | None:

@@ -7,20 +7,22 @@ it, and a population of any size streams from it.
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed, parallel_config
 
 from fedauth.arrays import Floats
 from fedauth.auth.features import Features, extract, usable_windows
 from fedauth.auth.settings import ModelSettings
-from fedauth.data import DataSet
+from fedauth.data import ReadingSettings, open_data_set
 from fedauth.errors import StorageError
+from fedauth.parallel import in_parallel
 from fedauth.simulation.roles import split_in_time
 from fedauth.simulation.usage import Usage
 from fedauth.storage import Format, locked, write_atomically
@@ -28,6 +30,7 @@ from fedauth.storage import Format, locked, write_atomically
 Part = Literal["earlier", "later"]
 _FEATURES = Format("features", 1)
 _PREFIX = "fedauth-scratch-"
+_WORTH_PROCESSES = 200  # people
 
 
 class Windows(NamedTuple):
@@ -42,15 +45,44 @@ class Windows(NamedTuple):
         return np.concatenate([self.earlier, self.later])
 
 
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """All that a process needs to open a store."""
+
+    data: str
+    people: int
+    seed: int
+    reading: ReadingSettings
+    model: ModelSettings
+    usage: Usage | None
+    """With it, the earlier windows are only those that the collection policy captures."""
+    scratch: Path
+
+
+@lru_cache(maxsize=2)  # the cells of an experiment read the same people again and again
+def open_store(source: Source) -> "Store":
+    return Store(source)
+
+
 class Store:
     """Reads a data set through a model's settings. Any thread may use it."""
 
-    def __init__(
-        self, data: DataSet, settings: ModelSettings, scratch: Path, usage: Usage | None = None
-    ) -> None:
-        """With `usage`, the earlier windows are only those that the collection policy captures."""
-        self.data, self.settings, self.scratch, self.usage = data, settings, scratch, usage
+    def __init__(self, source: Source) -> None:
+        self.source, self.settings = source, source.model
+        self.scratch, self.usage = source.scratch, source.usage
+        self.data = open_data_set(
+            source.data, people=source.people, seed=source.seed, settings=source.reading
+        )
         self.windows = lru_cache(maxsize=64)(self._cut)
+
+    def stock(self, people: Sequence[str], workers: int) -> Iterator["Shelved"]:
+        """Shelve many people's earlier features. Processes are slower to start, but scale."""
+        if workers == 1 or len(people) < _WORTH_PROCESSES:
+            yield from in_parallel(partial(self.shelve, part="earlier"), people, workers)
+            return
+        with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=1):
+            pool = Parallel(workers, return_as="generator")
+        yield from pool(delayed(_shelve_earlier)(self.source, person) for person in people)
 
     def shelve(self, person: str, part: Part) -> "Shelved":
         """Work out a person's features, unless some process already has."""
@@ -73,6 +105,10 @@ class Store:
         captured = self.usage.captures(person, first) if self.usage else first
         earlier, later = (usable_windows(part, self.settings) for part in (captured, last))
         return Windows(earlier, later, len({recording.visit for recording in recordings}))
+
+
+def _shelve_earlier(source: Source, person: str) -> "Shelved":
+    return open_store(source).shelve(person, "earlier")
 
 
 @dataclass(frozen=True)
