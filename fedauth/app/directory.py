@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fedauth.errors import InputError, LedgerError
-from fedauth.ledger.directory import CHAIN_FILE, LOCATION_FILE, SEED_FILE
+from fedauth.ledger.directory import CHAIN_FILE, LOCATION_FILE
+from fedauth.ledger.seed import SEED_FILE
 from fedauth.settings import flatten
 from fedauth.storage import Format, locked, make_folder
 

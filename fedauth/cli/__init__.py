@@ -6,31 +6,45 @@ Commands import the library inside their bodies, so that `--help` loads none of 
 import importlib
 import sys
 
+import click
 import typer
+from typer.utils import get_params_from_function
 
 from fedauth.errors import FedauthError
 
 _COMMANDS = [
-    *("simulate", "experiment", "report", "audit", "serve", "join", "enroll", "verify", "watch"),
-    *("chain", "keys", "data", "pulse", "sherlock"),
+    *("simulate", "experiment", "examples", "report", "audit", "serve", "join", "enroll"),
+    *("verify", "watch", "chain", "keys", "data", "pulse", "sherlock"),
 ]
 
 app = typer.Typer(
     help="Federated motion authentication with signed updates and on-chain rewards.",
     no_args_is_help=True,
     add_completion=False,
-    context_settings={"max_content_width": 110},
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
-    rich_markup_mode=None,
+    rich_markup_mode="rich",
 )
-for command in _COMMANDS:
-    app.add_typer(importlib.import_module(f"{__name__}.{command}").app)
+for name in _COMMANDS:
+    app.add_typer(importlib.import_module(f"{__name__}.{name}").app)
 
 
 def main() -> None:
     """Run a command, and turn fedauth's errors into one line and an exit status."""
     try:
-        app(prog_name="fedauth")
+        _with_argument_help(typer.main.get_command(app))(prog_name="fedauth")
     except FedauthError as error:
         typer.echo(f"fedauth: {error}", err=True)
         sys.exit(error.exit_status)
+
+
+def _with_argument_help(command: click.Command) -> click.Command:
+    """Click 8.5 erases the help that Typer gives an argument, and Flower holds Typer back."""
+    if isinstance(command, click.Group):
+        for inner in command.commands.values():
+            _with_argument_help(inner)
+    elif command.callback:
+        declared = get_params_from_function(command.callback)
+        for argument in command.params:
+            if isinstance(argument, typer.core.TyperArgument):
+                argument.help = getattr(declared[str(argument.name)].default, "help", None)
+    return command

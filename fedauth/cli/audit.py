@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.keys import Rpc
+from fedauth.cli.options import Rpc
 
 app = typer.Typer()
 

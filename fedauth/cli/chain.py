@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fedauth.cli.keys import Directory, RequesterKey, Rpc, ask_password, open_as_requester
-from fedauth.cli.terminal import Assignments, changes
+from fedauth.cli.options import (
+    DEFAULT_DIRECTORY,
+    Assignments,
+    Directory,
+    Json,
+    RequesterKeyFile,
+    Rpc,
+)
+from fedauth.cli.terminal import changes, print_facts
+from fedauth.cli.unlocking import ask_password, open_as_requester, read_requester
 from fedauth.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,9 +27,6 @@ app = typer.Typer(
     help="Deploy, read and close a task's contract, in a saved chain or on a JSON-RPC node.",
     no_args_is_help=True,
 )
-
-DEFAULT_DIRECTORY = Path("runs/chain")
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, with amounts in wei.")]
 
 
 @app.command()
@@ -35,8 +40,10 @@ def deploy(
         ),
     ] = None,
     assignments: Assignments = None,
-    out: Annotated[Path, typer.Option(metavar="DIR")] = DEFAULT_DIRECTORY,
-    key: RequesterKey = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the run will go.")
+    ] = DEFAULT_DIRECTORY,
+    key: RequesterKeyFile = None,
     rpc: Rpc = None,
 ) -> None:
     """Create a task's contract, with its whole budget in escrow."""
@@ -68,10 +75,8 @@ def _deploy_task(
     file: Path, asked: dict[str, Any], out: Path, key: Path, rpc: str | None
 ) -> "Location":
     from fedauth.app.deployment.offer import Offer
-    from fedauth.identity import Wallet
-    from fedauth.identity.files import read_key
 
-    return Offer.load(file, asked).deploy(out, read_key(key, Wallet, ask_password(key)), rpc)
+    return Offer.load(file, asked).deploy(out, read_requester(key), rpc)
 
 
 @app.command()
@@ -96,7 +101,7 @@ def status(directory: Directory, rpc: Rpc = None, as_json: Json = False) -> None
         return
     phase = "in progress" if state.in_round else "finished"
     progress = f"round {state.round} {phase}" if state.round else "no round yet"
-    lines = {
+    facts = {
         "contract": f"{ledger.address} on chain {ledger.domain.chain_id}",
         "requester": ledger.requester_account,
         "key centre": terms.centre_key.hex(),
@@ -109,8 +114,7 @@ def status(directory: Directory, rpc: Rpc = None, as_json: Json = False) -> None
         "budget": show_ether(state.budget),
         "owed": show_ether(sum(balances.values())),
     }
-    for label, text in lines.items():
-        typer.echo(f"{label:<12}{text}")
+    print_facts(facts)
     if devices:
         typer.echo(f"\n{'device':<32}  trust  {'valid':>9}  earned")
     for identity, device in devices.items():
@@ -170,7 +174,8 @@ def withdraw(
 ) -> None:
     """Send rewards to the accounts that earned them."""
     from fedauth.identity.files import read_wallet
-    from fedauth.ledger.directory import open_ledger, simulated_requester
+    from fedauth.ledger.directory import open_ledger
+    from fedauth.ledger.seed import simulated_requester
     from fedauth.ledger.terms import show_ether
 
     with open_ledger(directory, rpc) as ledger:
@@ -191,7 +196,7 @@ def withdraw(
 
 
 @app.command()
-def close(directory: Directory, key: RequesterKey = None, rpc: Rpc = None) -> None:
+def close(directory: Directory, key: RequesterKeyFile = None, rpc: Rpc = None) -> None:
     """End a task, and return to the requester what nobody earned. Rewards stay withdrawable."""
     from fedauth.ledger.terms import show_ether
 

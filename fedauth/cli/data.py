@@ -1,41 +1,27 @@
 """`fedauth data`: look at recordings, convert them, and download the public sets."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedauth.cli.terminal import changes
+from fedauth.cli.options import Json, Reading, reading_settings
+from fedauth.cli.terminal import print_facts, print_json
 
 if TYPE_CHECKING:
-    from fedauth.data import ReadingSettings
     from fedauth.data.survey import Survey
 
 app = typer.Typer(
     name="data", help="Inspect, convert and download motion data.", no_args_is_help=True
 )
 
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="KEY=VALUE", help="Settle what a file leaves open, such as time_unit=ms."
-    ),
-]
-
-
-def reading_settings(assignments: list[str] | None) -> "ReadingSettings":
-    from fedauth.data import ReadingSettings
-
-    return ReadingSettings.parse(changes(assignments))
-
 
 @app.command()
 def inspect(
     path: Annotated[str, typer.Argument(help="An export, a data set, or a data set's name.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    assignments: Assignments = None,
+    as_json: Json = False,
+    assignments: Reading = None,
 ) -> None:
     """Say what was understood of a recording or a data set, and how much of it is usable."""
     from fedauth.data.sources import open_study
@@ -44,14 +30,17 @@ def inspect(
 
     settings = reading_settings(assignments)
     found = survey(population(24, seed=0) if path == "synthetic" else open_study(path, settings))
-    typer.echo(json.dumps({"format": 1, **asdict(found)}, indent=1) if as_json else _text(found))
+    if as_json:
+        print_json(**asdict(found))
+    else:
+        print_facts(_facts(found))
 
 
 @app.command()
 def convert(
     path: Annotated[Path, typer.Argument(help="An export: a file, a folder or a zip.")],
     out: Annotated[Path, typer.Argument(metavar="OUT.csv")],
-    assignments: Assignments = None,
+    assignments: Reading = None,
 ) -> None:
     """Write a recording at 50 Hz, in SI units with Android's axes and signs."""
     from fedauth.data.convert import convert
@@ -89,14 +78,14 @@ def fetch(
     typer.echo(path)
 
 
-def _text(found: "Survey") -> str:
+def _facts(found: "Survey") -> dict[str, str]:
     sensors = [
         " in ".join([f"{sensor} at {rate:g} Hz", *found.units.get(sensor, [])[:1]])
         for sensor, rate in found.rates.items()
     ]
     dropped, repaired = found.dropped_windows, found.repaired_samples
     single = sum(person.visits == 1 for person in found.people)
-    facts = {
+    return {
         "Format": ", ".join(found.layouts),
         "People": f"{len(found.people)}" + (f" ({single} with only one visit)" if single else ""),
         "Sensors": "; ".join(sensors),
@@ -109,4 +98,3 @@ def _text(found: "Survey") -> str:
         f"{repaired['missing']:,} missing or impossible samples",
         "Credit": found.credit,
     }
-    return "\n".join(f"{name:<10}{fact}" for name, fact in facts.items() if fact)

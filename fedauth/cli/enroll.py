@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.data import Assignments, reading_settings
+from fedauth.cli.options import Reading, reading_settings
 from fedauth.cli.terminal import changes
 
 app = typer.Typer()
@@ -23,7 +23,7 @@ def enroll(
         typer.Option(metavar="FRACTION", help="How often a stranger may pass. By default 0.01."),
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a profile.")] = False,
-    assignments: Assignments = None,
+    assignments: Reading = None,
 ) -> None:
     """Make an owner's profile from a few minutes of walking."""
     from fedauth.auth.model import Model

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.terminal import Assignments, changes, print_table, progress_bars
+from fedauth.cli.options import Assignments
+from fedauth.cli.terminal import changes, print_table, progress_bars
 
 app = typer.Typer()
 
@@ -15,7 +16,7 @@ def experiment(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="GRID.toml", help="A file, or the name of one that ships with fedauth."
+            metavar="GRID.toml", help="A file, or a grid that `fedauth examples` lists."
         ),
     ],
     data: Annotated[
@@ -24,7 +25,8 @@ def experiment(
     ] = None,
     assignments: Assignments = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Cells at a time. By default, one a core.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Cells at a time. By default, one a core."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -40,10 +42,8 @@ def experiment(
     from fedauth.experiments.report import write_report
     from fedauth.experiments.runner import run_experiment
 
-    cells, out = (
-        read_grid(path, changes(assignments, data=data or None)),
-        out or Path("runs", path.stem),
-    )
+    cells = read_grid(path, changes(assignments, data=data or None))
+    out = out or Path("runs", path.stem)
     with progress_bars(notes=False) as progress:
         run_experiment(path.stem, cells, out, workers=workers, progress=progress)
     results = write_report(out)[0].brief()

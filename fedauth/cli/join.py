@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedauth.cli.keys import ask_password
-from fedauth.cli.serve import DEFAULT_ADDRESS, DEFAULT_PATIENCE, Node
-from fedauth.cli.terminal import changes, progress_bars
+from fedauth.cli.options import (
+    DEFAULT_ADDRESS,
+    DEFAULT_PATIENCE,
+    DeviceKeyFile,
+    Reading,
+    RequiredRpc,
+    reading_settings,
+)
+from fedauth.cli.terminal import print_facts, progress_bars
+from fedauth.cli.unlocking import ask_password
 
 if TYPE_CHECKING:
     from fedauth.app.deployment.device import Participant
@@ -17,9 +24,9 @@ app = typer.Typer()
 
 @app.command()
 def join(
-    key: Annotated[Path, typer.Option(metavar="FILE", help="The device's key.")],
+    key: DeviceKeyFile,
     data: Annotated[Path, typer.Option(metavar="PATH", help="Its owner's recordings.")],
-    rpc: Node,
+    rpc: RequiredRpc,
     invitation: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder that the requester handed out.")
     ] = Path("invitation"),
@@ -29,24 +36,20 @@ def join(
     patience: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a round.")
     ] = DEFAULT_PATIENCE,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="How to read --data, such as rate=100."),
-    ] = None,
+    assignments: Reading = None,
     yes: Annotated[bool, typer.Option("--yes", help="Accept the terms without asking.")] = False,
 ) -> None:
     """Show a task's terms, then train for it as a SuperNode until it is over."""
     from fedauth.app.deployment.address import Address
     from fedauth.app.deployment.device import Participant
     from fedauth.app.deployment.invitation import Invitation, read_windows
-    from fedauth.data import ReadingSettings
     from fedauth.identity import DeviceKey
     from fedauth.identity.files import read_key
     from fedauth.ledger.remote import RemoteChain
     from fedauth.ledger.terms import show_ether
 
     address, invited = Address.parse(server), Invitation.read(invitation)
-    windows = read_windows(data, ReadingSettings.parse(changes(assignments)), invited.task.model)
+    windows = read_windows(data, reading_settings(assignments), invited.task.model)
     own = read_key(key, DeviceKey, ask_password(key))
     with RemoteChain(rpc) as chain:
         ledger = invited.location.open(chain)
@@ -71,7 +74,7 @@ def _print_terms(device: "Participant") -> None:
     ledger, task = device.ledger, device.invitation.task
     terms, status, training = ledger.terms, ledger.status(), task.training
     work = f"epochs = {training.epochs}" if training.epochs else f"steps = {training.steps}"
-    lines = {
+    facts = {
         "contract": f"{ledger.address} on chain {ledger.domain.chain_id}",
         "requester": ledger.requester_account,
         "task": terms.task_hash.hex(),
@@ -83,5 +86,4 @@ def _print_terms(device: "Participant") -> None:
         "shared": "updates, which reveal something of your gait; never recordings",
         "public": f"your identity, {device.key.identity}, with its verdicts, trust and rewards",
     }
-    for label, text in lines.items():
-        typer.echo(f"{label:<12}{text}")
+    print_facts(facts)

@@ -1,16 +1,13 @@
 """`fedauth keys`: make keys in steps that can run on separate machines, and enrol them."""
 
-import os
 import secrets
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from fedauth.ledger.ledger import Ledger
+from fedauth.cli.options import DeviceKeyFile, Directory, RequesterKeyFile, Rpc
+from fedauth.cli.unlocking import ask_password, open_as_requester
 
 app = typer.Typer(
     name="keys",
@@ -19,36 +16,6 @@ app = typer.Typer(
 )
 
 Out = Annotated[Path, typer.Option(metavar="FILE", help="The file to create.")]
-Directory = Annotated[
-    Path, typer.Argument(metavar="DIR", help="A run, or a directory made by `chain deploy`.")
-]
-Rpc = Annotated[
-    str | None,
-    typer.Option(envvar="FEDAUTH_RPC_URL", metavar="URL", help="A JSON-RPC node."),
-]
-RequesterKey = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The requester's key. A simulation's follows from its seed."),
-]
-
-
-def ask_password(path: Path, *, new: bool = False) -> str:
-    """Return a key file's password. It is never an argument, which other users could see."""
-    return os.environ.get("FEDAUTH_PASSWORD") or str(
-        typer.prompt(f"Password for {path}", hide_input=True, confirmation_prompt=new, err=True)
-    )
-
-
-def open_as_requester(
-    directory: Path, key: Path | None, rpc: str | None
-) -> "AbstractContextManager[Ledger]":
-    """Open a directory's contract with the requester's key file, or else with its seed."""
-    from fedauth.identity import Wallet
-    from fedauth.identity.files import read_key
-    from fedauth.ledger.directory import open_ledger, simulated_requester
-
-    wallet = read_key(key, Wallet, ask_password(key)) if key else simulated_requester(directory)
-    return open_ledger(directory, rpc, wallet)
 
 
 @app.command()
@@ -124,7 +91,7 @@ def complete(
 @app.command()
 def consent(
     directory: Directory,
-    key: Annotated[Path, typer.Option(metavar="FILE", help="The device's key.")],
+    key: DeviceKeyFile,
     out: Out,
 ) -> None:
     """On the device: sign an enrolment in the task that DIR/ledger.json names."""
@@ -140,8 +107,8 @@ def consent(
 
 
 @app.command()
-def enrol(
-    directory: Directory, enrolments: list[Path], key: RequesterKey = None, rpc: Rpc = None
+def enroll(
+    directory: Directory, enrolments: list[Path], key: RequesterKeyFile = None, rpc: Rpc = None
 ) -> None:
     """As the requester: pin devices' keys on the chain."""
     from fedauth.ledger.consent import read_enrolment
@@ -158,7 +125,7 @@ def enrol(
 
 @app.command()
 def rotate(
-    directory: Directory, enrolment: Path, key: RequesterKey = None, rpc: Rpc = None
+    directory: Directory, enrolment: Path, key: RequesterKeyFile = None, rpc: Rpc = None
 ) -> None:
     """As the requester: replace a device's key between rounds. Its trust carries over."""
     from fedauth.ledger.consent import read_enrolment
@@ -170,7 +137,9 @@ def rotate(
 
 
 @app.command()
-def revoke(directory: Directory, identity: str, key: RequesterKey = None, rpc: Rpc = None) -> None:
+def revoke(
+    directory: Directory, identity: str, key: RequesterKeyFile = None, rpc: Rpc = None
+) -> None:
     """As the requester: stop a device's key from earning, between rounds. Its balance stays."""
     with open_as_requester(directory, key, rpc) as ledger:
         ledger.revoke(identity)

@@ -1,15 +1,15 @@
 """`fedauth pulse`: the wrist-pulse second factor."""
 
-import json
 import os
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fedauth.cli.terminal import Assignments, changes
+from fedauth.cli.options import Assignments, Json
+from fedauth.cli.terminal import changes, print_json
+from fedauth.cli.unlocking import ask_password, ask_secret
 from fedauth.errors import InputError, NotEnoughEvidenceError
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ Rate = Annotated[float | None, typer.Option(help="Samples a second, in place of 
 Columns = Annotated[
     list[str] | None, typer.Option("--column", help="A pulse column; repeat for more channels.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.callback()
@@ -60,9 +59,9 @@ def enroll(
     current = store.read().settings if store.exists() else PulseSettings()
     settings = current.replace(changes(assignments))
     features = np.vstack([_evidence(path, settings, rate, columns).features for path in recordings])
-    passcode = _secret("passcode", new=True)
+    passcode = ask_secret("passcode", name, new=True)
     check_enrolment(name, passcode, features)
-    password = _secret("password", new=not store.exists())
+    password = ask_password(folder, new=not store.exists())
     store.create(settings, password)
     verifier = Verifier(store, password)
     if verifier.settings != settings:
@@ -86,8 +85,10 @@ def verify(
     from fedauth.pulse.verifier import RejectedError, Verifier
 
     def answer(decision: str, **details: object) -> None:
-        report = {"format": 1, "decision": decision, **details}
-        typer.echo(json.dumps(report) if as_json else decision)
+        if as_json:
+            print_json(decision=decision, **details)
+        else:
+            typer.echo(decision)
 
     store = Store(folder)
     try:
@@ -95,8 +96,8 @@ def verify(
     except NotEnoughEvidenceError:
         answer("not enough evidence")
         raise
-    verifier = Verifier(store, _secret("password"))
-    key, passcode = verifier.key(name), _secret("passcode")
+    verifier = Verifier(store, ask_password(folder))
+    key, passcode = verifier.key(name), ask_secret("passcode", name)
     request = make_request(name, key, passcode, evidence.features, now=time.time())
     details = {"windows": len(evidence.features), "remarks": evidence.remarks()}
     try:
@@ -115,7 +116,7 @@ def revoke(name: Name, folder: Folder) -> None:
     from fedauth.pulse.store import Store
     from fedauth.pulse.verifier import Verifier
 
-    Verifier(Store(folder), _secret("password")).revoke(name)
+    Verifier(Store(folder), ask_password(folder)).revoke(name)
     typer.echo(f"revoked {name}")
 
 
@@ -176,20 +177,11 @@ def _evidence(
     return evidence
 
 
-def _secret(kind: str, *, new: bool = False) -> str:
-    variable = f"FEDAUTH_{kind.upper()}"
-    if value := os.environ.get(variable):
-        return value
-    if not sys.stdin.isatty():
-        raise InputError(f"no terminal to ask for the {kind}; set {variable}")
-    return str(typer.prompt(kind.title(), hide_input=True, confirmation_prompt=new, err=True))
-
-
 def _report(table: "pl.DataFrame", remarks: list[str], as_json: bool) -> None:
     import polars as pl
 
     if as_json:
-        typer.echo(json.dumps({"format": 1, "results": table.to_dicts(), "remarks": remarks}))
+        print_json(results=table.to_dicts(), remarks=remarks)
         return
     with pl.Config(
         tbl_formatting="ASCII_MARKDOWN",

@@ -11,7 +11,9 @@ app = typer.Typer()
 
 
 @app.command()
-def report(directory: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+def report(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A run or an experiment.")],
+) -> None:
     """Redraw a report without training. An experiment also gets PDF figures and LaTeX tables."""
     from fedauth.app import report as of_run
     from fedauth.app.results import SUMMARY_FILE

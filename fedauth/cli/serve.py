@@ -10,24 +10,26 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.chain import DEFAULT_DIRECTORY
-from fedauth.cli.keys import ask_password
-from fedauth.cli.terminal import Assignments, changes, print_results, progress_bars
+from fedauth.cli.options import (
+    DEFAULT_ADDRESS,
+    DEFAULT_DIRECTORY,
+    DEFAULT_PATIENCE,
+    Assignments,
+    KeepUpdates,
+    RequiredRpc,
+    Resume,
+)
+from fedauth.cli.terminal import changes, print_results, progress_bars
+from fedauth.cli.unlocking import read_requester
 
 app = typer.Typer()
-
-DEFAULT_ADDRESS = "127.0.0.1:8000"
-DEFAULT_PATIENCE = 3600
-Node = Annotated[
-    str, typer.Option(envvar="FEDAUTH_RPC_URL", metavar="URL", help="A JSON-RPC node.")
-]
 
 
 @app.command()
 def serve(
-    file: Annotated[Path, typer.Argument(metavar="TASK.toml", show_default=False)],
+    file: Annotated[Path, typer.Argument(metavar="TASK.toml", help="The file that was deployed.")],
     key: Annotated[Path, typer.Option(metavar="FILE", help="The requester's key.")],
-    rpc: Node,
+    rpc: RequiredRpc,
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The directory made by `chain deploy`.")
     ] = DEFAULT_DIRECTORY,
@@ -38,22 +40,18 @@ def serve(
         float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for the quorum.")
     ] = DEFAULT_PATIENCE,
     assignments: Assignments = None,
-    keep_updates: Annotated[
-        bool, typer.Option("--keep-updates", help="For a full audit. They reveal gaits.")
-    ] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Carry on the run in --out.")] = False,
+    keep_updates: KeepUpdates = False,
+    resume: Resume = False,
 ) -> None:
     """Run a real task on Flower's SuperLink, judge its devices' updates and pay them."""
     from fedauth.app.deployment import requester
     from fedauth.app.deployment.address import Address
     from fedauth.app.deployment.offer import Offer
     from fedauth.app.report import write_report
-    from fedauth.identity import Wallet
-    from fedauth.identity.files import read_key
 
     logging.getLogger("flwr").disabled = True  # it reports every request, a stranger's too
     address, offer = Address.parse(listen), Offer.load(file, changes(assignments))
-    wallet = read_key(key, Wallet, ask_password(key))
+    wallet = read_requester(key)
     with progress_bars() as progress, _stop_on_signal() as stop:
         service = requester.Service(
             rpc=rpc, address=address, patience=patience, stop=stop, progress=progress

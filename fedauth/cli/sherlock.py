@@ -1,13 +1,13 @@
 """`fedauth sherlock`: work with the tables of the SherLock data set."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fedauth.cli.terminal import Assignments, changes, print_table
+from fedauth.cli.options import Assignments, Json
+from fedauth.cli.terminal import changes, print_json, print_table
 from fedauth.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ Log = Annotated[Path, typer.Argument(metavar="MORIARTY.csv")]
 Samples = Annotated[Path | None, typer.Option(metavar="TABLE.csv")]
 Version = Annotated[str | None, typer.Option(metavar="N", help="Only this Moriarty's clues.")]
 Out = Annotated[Path, typer.Option(metavar="OUT.csv", help="A new file that only you can read.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -29,7 +28,7 @@ def clues(log: Log, as_json: Json = False) -> None:
 
     found = read_clues(log)
     if as_json:
-        _print_json(clues=found.to_dicts())
+        print_json(clues=found.to_dicts())
         return
     kinds = ["action", "action_type", "version"]
     counts = found.fill_null("").group_by(kinds).len().sort(kinds)
@@ -70,7 +69,7 @@ def rank(
     joined = _join(log, applications, t4, changes(assignments, version=version))
     ranked = rank(joined)
     if as_json:
-        _print_json(clues=len(joined.clues), unmatched=joined.unmatched, features=ranked.to_dicts())
+        print_json(clues=len(joined.clues), unmatched=joined.unmatched, features=ranked.to_dicts())
         return
     rows = [(name, f"{gain:.3f}", f"{r:+.3f}", str(n)) for name, gain, r, n in ranked.iter_rows()]
     print_table(["Feature", "Gain (bits)", "Correlation", "Clues"], rows)
@@ -114,7 +113,7 @@ def detect(
     settings = ReplaySettings.parse(changes(assignments, owner=owner, thief=thief, learn=learn))
     found = replay(read_motion(tables, settings.detector), settings)
     if as_json:
-        _print_json(**asdict(found))
+        print_json(**asdict(found))
     else:
         typer.echo(f"Learnt {found.situations} situations from {found.learnt:,} rows")
         typer.echo(f"Alarms in the owner's next {found.watched:,} rows: {len(found.alarms)}")
@@ -146,7 +145,3 @@ def _join(log: Path, applications: Path | None, t4: Path | None, asked: dict[str
 def _require_new(out: Path) -> None:
     if out.exists():
         raise InputError(f"{out} exists; choose another --out")
-
-
-def _print_json(**fields: object) -> None:
-    typer.echo(json.dumps({"format": 1, **fields}, indent=1))

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.keys import Rpc
-from fedauth.cli.terminal import Assignments, changes, fresh_directory, print_results, progress_bars
+from fedauth.cli.options import Assignments, KeepUpdates, Resume, Rpc
+from fedauth.cli.terminal import changes, fresh_directory, print_results, progress_bars
 from fedauth.errors import InputError
 
 app = typer.Typer()
@@ -18,16 +18,16 @@ def simulate(
         str | None,
         typer.Argument(
             metavar="[SCENARIO.toml]",
-            help="A file, or the name of one that ships with fedauth.",
+            help="A file, or a scenario that `fedauth examples` lists.",
             show_default=False,
         ),
     ] = None,
     data: Annotated[
         str | None, typer.Option(metavar="NAME|PATH", help="By default, synthetic people.")
     ] = None,
-    devices: Annotated[str | None, typer.Option(metavar="N")] = None,
-    rounds: Annotated[str | None, typer.Option(metavar="N")] = None,
-    seed: Annotated[str | None, typer.Option(metavar="N")] = None,
+    devices: Annotated[str | None, typer.Option(metavar="N", help="How many phones.")] = None,
+    rounds: Annotated[str | None, typer.Option(metavar="N", help="How long to train.")] = None,
+    seed: Annotated[str | None, typer.Option(metavar="N", help="Fixes every result.")] = None,
     attack: Annotated[
         str | None, typer.Option(metavar="NAME", help="Such as noise, or file.py:Class.")
     ] = None,
@@ -39,18 +39,18 @@ def simulate(
     ] = None,
     assignments: Assignments = None,
     rpc: Rpc = None,
-    engine: Annotated[str | None, typer.Option(metavar="local|ray")] = None,
-    keep_updates: Annotated[
-        bool, typer.Option("--keep-updates", help="For a full audit. They reveal gaits.")
-    ] = False,
+    engine: Annotated[
+        str | None, typer.Option(metavar="local|ray", help="Where devices run.")
+    ] = None,
+    keep_updates: KeepUpdates = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, a new folder in runs/.")
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Carry on the run in --out.")] = False,
+    resume: Resume = False,
 ) -> None:
     """Train on simulated phones, judge their updates and pay them on a chain."""
     from fedauth.app.directory import SETTINGS_FILE
-    from fedauth.examples import find_example
+    from fedauth.examples import find_example, shipped
     from fedauth.simulation.scenario import load_scenario, saved_scenario
 
     if resume and not out:
@@ -70,7 +70,10 @@ def simulate(
     if resume and out and (out / SETTINGS_FILE).exists() and not file:
         scenario = saved_scenario(out, asked)
     else:
-        scenario = load_scenario(find_example(file) if file else None, asked)
+        path = find_example(file) if file else None
+        if path in shipped("grid").values():
+            raise InputError(f"{file} is a grid; run `fedauth experiment {file}`")
+        scenario = load_scenario(path, asked)
 
     from fedauth.app.report import write_report
     from fedauth.simulation import run

@@ -1,21 +1,17 @@
-"""Progress and notes on standard error, and results on standard output."""
+"""Settings as they are typed, progress on standard error, and results on standard output."""
 
+import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
     from fedauth.app.results import Results
-
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change any setting. May be repeated."),
-]
 
 
 def changes(assignments: Iterable[str] | None, **flags: Any) -> dict[str, Any]:
@@ -67,6 +63,18 @@ def progress_bars(*, notes: bool = True) -> Iterator[Callable[[str, int, int], N
         logger.removeHandler(handler)
         if tasks:
             bars.stop()
+
+
+def print_json(**fields: object) -> None:
+    typer.echo(json.dumps({"format": 1, **fields}))
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    """Print each fact that is not empty beside its label."""
+    width = max(map(len, facts)) + 2
+    for label, fact in facts.items():
+        if fact:
+            typer.echo(f"{label:<{width}}{fact}")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -1,14 +1,13 @@
 """`fedauth watch`: follow a recording or a live stream, and say when the phone changes hands."""
 
-import json
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fedauth.cli.data import Assignments, reading_settings
-from fedauth.cli.terminal import changes
+from fedauth.cli.options import Reading, reading_settings
+from fedauth.cli.terminal import changes, print_json
 from fedauth.errors import InputError, NotEnoughEvidenceError
 
 if TYPE_CHECKING:
@@ -28,7 +27,9 @@ def watch(
     path: Annotated[
         Path, typer.Argument(metavar="RECORDING", help="An export, or - for standard input.")
     ],
-    profile: Annotated[Path | None, typer.Option("--profile", metavar="PROFILE")] = None,
+    profile: Annotated[
+        Path | None, typer.Option("--profile", metavar="PROFILE", help="From `enroll`.")
+    ] = None,
     false_alarms_per_hour: Annotated[
         str | None, typer.Option(metavar="RATE", help="The target. By default 1.")
     ] = None,
@@ -39,7 +40,7 @@ def watch(
     ] = None,
     stop: Annotated[bool, typer.Option("--stop", help="End at the first alarm.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON at the end.")] = False,
-    assignments: Assignments = None,
+    assignments: Reading = None,
 ) -> None:
     """Find no thief (exit 0), sound an alarm (1), or never see enough to say (3)."""
     from fedauth.auth.monitor import Monitor, MonitorSettings
@@ -64,12 +65,12 @@ def watch(
                     break
     except NotEnoughEvidenceError as error:
         if as_json:
-            _print_json(decision="not enough evidence", reason=str(error))
+            print_json(decision="not enough evidence", reason=str(error))
         raise
     decision = "alarm" if alarms else "no alarm"
     if as_json:
         seen = {"windows": monitor.windows, "unused": monitor.unused}
-        _print_json(decision=decision, alarms=alarms, first_alarm=first, **seen)
+        print_json(decision=decision, alarms=alarms, first_alarm=first, **seen)
     else:
         typer.echo(f"Alarms: {alarms}, in {monitor.windows:,} usable windows")
     raise typer.Exit(1 if alarms else 0)
@@ -92,7 +93,3 @@ def _sherlock(
     steps = detector.Transitions(learnt.habits)
     rule = learnt.rule(settings.false_alarms_per_window)
     return Monitor(lambda windows: steps(describe(windows, tuning)), rule, kind)
-
-
-def _print_json(**fields: object) -> None:
-    typer.echo(json.dumps({"format": 1, **fields}))

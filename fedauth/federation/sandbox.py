@@ -11,9 +11,11 @@ from fedauth.federation.client import Signer
 from fedauth.federation.journal import Journal
 from fedauth.identity import DeviceKey, seeded_centre, seeded_device_key
 from fedauth.ledger.development import fund
-from fedauth.ledger.directory import Location, adopt_seed, connect, establish, require_budget
+from fedauth.ledger.directory import Location, connect
+from fedauth.ledger.escrow import establish, require_budget
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import sign_enrolment
+from fedauth.ledger.seed import adopt_seed
 from fedauth.ledger.terms import Incentives, Terms
 from fedauth.seeds import derive
 

@@ -21,7 +21,7 @@ from fedauth.federation.spool import open_spool
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.validation import Validator
 from fedauth.federation.weights import pack, unpack, weights_hash
-from fedauth.ledger.directory import require_budget
+from fedauth.ledger.escrow import require_budget
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import Record
 from fedauth.seeds import generator

@@ -2,35 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Self
 
-import rlp  # type: ignore[import-untyped]
-from eth_hash.auto import keccak
-from eth_utils.address import to_checksum_address
 from pydantic import Field, TypeAdapter, ValidationError
 
 from fedauth.errors import InputError
-from fedauth.identity import Wallet, seeded_requester
+from fedauth.identity import Wallet
 from fedauth.ledger.chain import Chain
 from fedauth.ledger.development import (
-    DEVELOPMENT_CHAIN_IDS,
     LOCAL_CHAIN_ID,
-    fund,
-    require_development,
 )
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import Domain
-from fedauth.ledger.terms import Terms, show_ether
-from fedauth.ledger.view import NoContractError
 from fedauth.storage import Format
 
 CHAIN_FILE = "chain.sqlite"
 LOCATION_FILE = "ledger.json"
-SEED_FILE = "seed.json"
 _FORMAT = Format("ledger", 1)
-_SEED_FORMAT = Format("seed", 1)
 
 
 @dataclass(frozen=True)
@@ -97,92 +87,3 @@ def open_ledger(
         )
     with connect(directory, None if local else rpc) as chain:
         yield location.open(chain, requester)
-
-
-def deploy_into(
-    directory: Path, rpc: str | None, requester: Wallet | int, terms: Terms, budget: int
-) -> Location:
-    """Give a directory a contract, ahead of any run. A number as `requester` is a seed.
-
-    On a development chain the requester gets its Ether from the faucet.
-    """
-    with connect(directory, rpc) as chain:
-        if isinstance(requester, int):
-            requester = adopt_seed(directory, chain, requester)
-        if chain.chain_id in DEVELOPMENT_CHAIN_IDS:
-            fund(chain, requester, budget)
-        return Location.of(establish(directory, chain, requester, terms, budget))
-
-
-def adopt_seed(directory: Path, chain: Chain, seed: int) -> Wallet:
-    """Note that a directory's keys follow from `seed`, and return its requester's."""
-    require_development(chain)
-    if not (directory / SEED_FILE).exists():
-        _SEED_FORMAT.write_json(directory / SEED_FILE, {"seed": seed})
-    if seeded_requester(seed) != simulated_requester(directory):
-        raise InputError(f"{directory} belongs to another seed; choose another with --out")
-    return seeded_requester(seed)
-
-
-def simulated_requester(directory: Path) -> Wallet:
-    """Return the requester's key of a simulation, which follows from its seed."""
-    try:
-        return seeded_requester(_SEED_FORMAT.read_json(directory / SEED_FILE)["seed"])
-    except (InputError, KeyError):
-        raise InputError(
-            f"{directory} holds no simulation's seed; name a key file with --key"
-        ) from None
-
-
-def establish(
-    directory: Path, chain: Chain, requester: Wallet, terms: Terms, budget: int
-) -> Ledger:
-    """Return the directory's contract, which must have these terms, deploying it if need be.
-
-    The address is written down before the budget is sent, so no crash can lose the escrow.
-    """
-    chain.wait_for(requester.account)
-    if (directory / LOCATION_FILE).exists():
-        location = Location.read(directory)
-        try:
-            ledger = location.open(chain, requester)
-        except NoContractError as error:
-            # A node that lags, or has pruned its logs, hides a contract that does exist.
-            if chain.head() < location.deploy_block or chain.ether(location.address):
-                raise NoContractError(
-                    f"{error}; use a node that has block {location.deploy_block} and its logs, "
-                    "or deploy into another directory"
-                ) from None
-        else:
-            require_terms(ledger, terms)
-            return ledger
-    creator = bytes.fromhex(requester.account[2:])
-    address = keccak(rlp.encode([creator, chain.nonce(requester.account)]))[12:]
-    Location(chain.chain_id, to_checksum_address(address), chain.head()).write(directory)
-    ledger = Ledger.deploy(chain, requester, terms, budget)
-    Location.of(ledger).write(directory)
-    return ledger
-
-
-def require_terms(ledger: Ledger, terms: Terms) -> None:
-    """Raise unless a contract was deployed for this very task."""
-    for field in fields(Terms):
-        if getattr(ledger.terms, field.name) != getattr(terms, field.name):
-            raise InputError(
-                f"the contract at {ledger.address} and this task differ in their "
-                f"{field.name.replace('_', ' ')}; deploy a new contract"
-            )
-
-
-def require_budget(ledger: Ledger, rounds: int) -> None:
-    """Raise unless the escrow can pay for every unfinished round up to round `rounds`."""
-    status = ledger.status()
-    if status.round - status.in_round >= rounds:
-        return
-    if status.closed:
-        raise InputError(f"the task at {ledger.address} is closed; deploy a new contract")
-    if status.budget < (needed := (rounds - status.round) * ledger.terms.round_reward):
-        raise InputError(
-            f"the contract at {ledger.address} has {show_ether(status.budget)} in escrow, and "
-            f"the remaining rounds need {show_ether(needed)}"
-        )

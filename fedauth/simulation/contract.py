@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from fedauth.app.directory import require_free
-from fedauth.ledger.directory import Location, deploy_into
+from fedauth.ledger.directory import Location
+from fedauth.ledger.escrow import deploy_into
 from fedauth.simulation.population import Population
 from fedauth.simulation.scenario import Scenario
 from fedauth.simulation.store import scratch_folder

@@ -1,10 +1,10 @@
 """Signing, the gate and rewards for an ordinary Flower app: a classifier of handwritten digits.
 
-Run it with `python simulations/examples/digits.py OUT`. Three of its eight devices train on wrong
-labels. `federate` holds all that fedauth adds.
+Run it with `python digits.py OUT`. Three of its eight devices train on wrong labels. `federate`
+holds all that fedauth adds.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +60,10 @@ def accuracy(model: ArrayRecord) -> float:
 
 
 if __name__ == "__main__":
-    model, earned = federate(Path(sys.argv[1]), ArrayRecord({"weights": Array(np.zeros((64, 10)))}))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="a folder for the chain and the journal")
+    out = parser.parse_args().out
+    model, earned = federate(out, ArrayRecord({"weights": Array(np.zeros((64, 10)))}))
     print(f"accuracy on test digits: {accuracy(model):.1%}")
     for device, wei in enumerate(earned):
         print(

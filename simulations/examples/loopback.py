@@ -1,7 +1,7 @@
 """A requester and three devices on this machine, each a process of its own, on synthetic people.
 
     anvil &
-    FEDAUTH_RPC_URL=http://127.0.0.1:8545 python simulations/examples/loopback.py runs/loopback
+    FEDAUTH_RPC_URL=http://127.0.0.1:8545 python loopback.py runs/loopback
 
 It prints every command that it runs. docs/deployment.md takes them to several machines.
 """
@@ -85,7 +85,7 @@ def main(address: str) -> None:
         fedauth(f"keys complete {name}.partial --secret {name}.secret --out {name}.key")
         fedauth(f"keys consent task/invitation --key {name}.key --out {name}.enrolment")
     enrolments = " ".join(f"{name}.enrolment" for name in DEVICES)
-    fedauth(f"keys enrol task {enrolments} --key requester.key")
+    fedauth(f"keys enroll task {enrolments} --key requester.key")
 
     serve = f"serve task.toml --key requester.key --out task --listen {address} --keep-updates"
     join = f"join --invitation task/invitation --server {address} --yes"

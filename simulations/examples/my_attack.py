@@ -1,4 +1,7 @@
-"""fedauth simulate --attack "simulations/examples/my_attack.py:Rewind(scale=2)" --attackers 0.3"""
+"""An attack of your own.
+
+fedauth simulate --attack "my_attack.py:Rewind(scale=2)" --attackers 0.3
+"""
 
 import numpy as np
 

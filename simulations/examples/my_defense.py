@@ -1,4 +1,7 @@
-"""fedauth simulate --defense "simulations/examples/my_defense.py:ShortOnly(limit=5)" """
+"""A defense of your own.
+
+fedauth simulate --defense "my_defense.py:ShortOnly(limit=5)"
+"""
 
 import numpy as np
 

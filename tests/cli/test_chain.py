@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from fedauth.ledger.directory import deploy_into
+from fedauth.ledger.escrow import deploy_into
 from fedauth.ledger.local import LocalChain
 from fedauth.simulation.population import Population
 from fedauth.simulation.scenario import Scenario

@@ -23,7 +23,7 @@ def test_inspect_says_what_was_understood_and_dropped(fedauth, tmp_path):
 
 
 def test_inspect_says_that_synthetic_data_is_synthetic(fedauth):
-    assert fedauth("data", "inspect", "synthetic").out.startswith("Format    synthetic\n")
+    assert fedauth("data", "inspect", "synthetic").out.startswith("Format     synthetic\n")
 
 
 def test_convert_writes_the_expected_columns_privately(fedauth, tmp_path):

@@ -43,7 +43,7 @@ def test_a_key_from_request_to_revocation(run):
     assert run("keys show first").split()[1::2] == [first.account, first.identity, centre]
     for name in ("first", "second"):
         run(f"keys consent task --key {name} --out {name}.enrolment")
-    assert "is enrolled" in run("keys enrol task first.enrolment --key requester")
+    assert "is enrolled" in run("keys enroll task first.enrolment --key requester")
     requester = read_key(Path("requester"), Wallet, "password")
     with open_ledger(Path("task"), requester=requester) as ledger:
         [entry] = play(ledger, 1, {first: True})
@@ -51,7 +51,7 @@ def test_a_key_from_request_to_revocation(run):
         run(f"keys revoke task {first.identity} --key requester")
         device = ledger.devices()[first.identity]
         assert (device.account, device.trust, device.revoked) == (second.account, 1, True)
-        assert "has retired" in run("keys enrol task first.enrolment --key requester")
+        assert "has retired" in run("keys enroll task first.enrolment --key requester")
         run(f"chain withdraw task {first.identity} --key requester")
         assert ledger.chain.ether(first.account) == entry.reward > 0
 

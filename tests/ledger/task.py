@@ -4,7 +4,7 @@ import hashlib
 
 from fedauth.identity import seeded_centre, seeded_device_key, seeded_requester
 from fedauth.ledger.development import fund
-from fedauth.ledger.directory import establish
+from fedauth.ledger.escrow import establish
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import Claim, Record, sign_claim, sign_enrolment
 from fedauth.ledger.terms import Terms

@@ -4,7 +4,8 @@ import pytest
 
 from fedauth.errors import InputError, LedgerError
 from fedauth.ledger.development import fund
-from fedauth.ledger.directory import Location, establish, open_ledger, require_budget
+from fedauth.ledger.directory import Location, open_ledger
+from fedauth.ledger.escrow import establish, require_budget
 from fedauth.ledger.local import LocalChain
 from tests.ledger.task import BUDGET, REQUESTER, TERMS, A, deploy, play
 

@@ -18,7 +18,8 @@ from fedauth.data import ReadingSettings
 from fedauth.errors import NotApplicableError
 from fedauth.federation.defenses import DEFENSES, Defense
 from fedauth.identity import Wallet, parse_centre_key
-from fedauth.ledger.directory import Location, deploy_into
+from fedauth.ledger.directory import Location
+from fedauth.ledger.escrow import deploy_into
 from fedauth.ledger.terms import Terms
 from fedauth.settings import flatten, read_toml
 

@@ -24,7 +24,8 @@ from fedauth.errors import FedauthError, InputError, NetworkError
 from fedauth.federation.journal import Journal
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.identity import Wallet
-from fedauth.ledger.directory import LOCATION_FILE, Location, connect, require_budget, require_terms
+from fedauth.ledger.directory import LOCATION_FILE, Location, connect
+from fedauth.ledger.escrow import require_budget, require_terms
 from fedauth.ledger.view import LedgerView
 
 POLL = 1  # seconds

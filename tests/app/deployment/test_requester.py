@@ -8,7 +8,8 @@ from fedauth.app.report import write_report
 from fedauth.auth.encoder import WEIGHTS, Encoder
 from fedauth.errors import InputError, NetworkError
 from fedauth.federation.weights import weights_hash
-from fedauth.ledger.directory import deploy_into, open_ledger
+from fedauth.ledger.directory import open_ledger
+from fedauth.ledger.escrow import deploy_into
 from fedauth.ledger.records import sign_enrolment
 from fedauth.seeds import generator
 from tests.anvil import anvil

@@ -1,0 +1,50 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedauth.cli.terminal import changes
+
+if TYPE_CHECKING:
+    from fedauth.data import ReadingSettings
+
+DEFAULT_DIRECTORY = Path("runs/chain")
+DEFAULT_ADDRESS = "127.0.0.1:8000"
+DEFAULT_PATIENCE = 3600
+
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change any setting. May be repeated."),
+]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Settle what a file leaves open, such as time_unit=ms."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+KeepUpdates = Annotated[
+    bool, typer.Option("--keep-updates", help="For a full audit. They reveal gaits.")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Carry on the run in --out.")]
+
+Directory = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A run, or a directory made by `chain deploy`.")
+]
+_RPC = typer.Option(envvar="FEDAUTH_RPC_URL", metavar="URL", help="A JSON-RPC node.")
+Rpc = Annotated[str | None, _RPC]
+RequiredRpc = Annotated[str, _RPC]
+DeviceKeyFile = Annotated[Path, typer.Option(metavar="FILE", help="The device's key.")]
+RequesterKeyFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The requester's key. A simulation's follows from its seed."),
+]
+
+
+def reading_settings(assignments: list[str] | None) -> "ReadingSettings":
+    """Return what a `Reading` option asks for."""
+    from fedauth.data import ReadingSettings
+
+    return ReadingSettings.parse(changes(assignments))

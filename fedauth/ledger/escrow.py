@@ -1,0 +1,87 @@
+"""Giving a directory a funded contract, and holding a task to the one that it has."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import rlp  # type: ignore[import-untyped]
+from eth_hash.auto import keccak
+from eth_utils.address import to_checksum_address
+
+from fedauth.errors import InputError
+from fedauth.identity import Wallet
+from fedauth.ledger.chain import Chain
+from fedauth.ledger.development import DEVELOPMENT_CHAIN_IDS, fund
+from fedauth.ledger.directory import LOCATION_FILE, Location, connect
+from fedauth.ledger.ledger import Ledger
+from fedauth.ledger.seed import adopt_seed
+from fedauth.ledger.terms import Terms, show_ether
+from fedauth.ledger.view import NoContractError
+
+
+def deploy_into(
+    directory: Path, rpc: str | None, requester: Wallet | int, terms: Terms, budget: int
+) -> Location:
+    """Give a directory a contract, ahead of any run. A number as `requester` is a seed.
+
+    On a development chain the requester gets its Ether from the faucet.
+    """
+    with connect(directory, rpc) as chain:
+        if isinstance(requester, int):
+            requester = adopt_seed(directory, chain, requester)
+        if chain.chain_id in DEVELOPMENT_CHAIN_IDS:
+            fund(chain, requester, budget)
+        return Location.of(establish(directory, chain, requester, terms, budget))
+
+
+def establish(
+    directory: Path, chain: Chain, requester: Wallet, terms: Terms, budget: int
+) -> Ledger:
+    """Return the directory's contract, which must have these terms, deploying it if need be.
+
+    The address is written down before the budget is sent, so no crash can lose the escrow.
+    """
+    chain.wait_for(requester.account)
+    if (directory / LOCATION_FILE).exists():
+        location = Location.read(directory)
+        try:
+            ledger = location.open(chain, requester)
+        except NoContractError as error:
+            # A node that lags, or has pruned its logs, hides a contract that does exist.
+            if chain.head() < location.deploy_block or chain.ether(location.address):
+                raise NoContractError(
+                    f"{error}; use a node that has block {location.deploy_block} and its logs, "
+                    "or deploy into another directory"
+                ) from None
+        else:
+            require_terms(ledger, terms)
+            return ledger
+    creator = bytes.fromhex(requester.account[2:])
+    address = keccak(rlp.encode([creator, chain.nonce(requester.account)]))[12:]
+    Location(chain.chain_id, to_checksum_address(address), chain.head()).write(directory)
+    ledger = Ledger.deploy(chain, requester, terms, budget)
+    Location.of(ledger).write(directory)
+    return ledger
+
+
+def require_terms(ledger: Ledger, terms: Terms) -> None:
+    """Raise unless a contract was deployed for this very task."""
+    for field in fields(Terms):
+        if getattr(ledger.terms, field.name) != getattr(terms, field.name):
+            raise InputError(
+                f"the contract at {ledger.address} and this task differ in their "
+                f"{field.name.replace('_', ' ')}; deploy a new contract"
+            )
+
+
+def require_budget(ledger: Ledger, rounds: int) -> None:
+    """Raise unless the escrow can pay for every unfinished round up to round `rounds`."""
+    status = ledger.status()
+    if status.round - status.in_round >= rounds:
+        return
+    if status.closed:
+        raise InputError(f"the task at {ledger.address} is closed; deploy a new contract")
+    if status.budget < (needed := (rounds - status.round) * ledger.terms.round_reward):
+        raise InputError(
+            f"the contract at {ledger.address} has {show_ether(status.budget)} in escrow, and "
+            f"the remaining rounds need {show_ether(needed)}"
+        )
