@@ -5,12 +5,13 @@ it cannot parse. Here either device is simply absent, and the deadline holds.
 """
 
 import logging
+import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from flwr.app import Error, Message
+from flwr.app import DEFAULT_TTL, Error, Message
 from flwr.app.message import make_message, remove_content_from_message
 from flwr.common.constant import NOOP_FLWR_AID, SUPERLINK_NODE_ID, ErrorCode
 from flwr.server.superlink.linkstate import LinkStateFactory
@@ -41,30 +42,44 @@ class LinkGrid(InMemoryGrid):
         with no_object_id_recompute():
             return [self._push(message) for message in messages]
 
-    def pull_messages(self, message_ids: Iterable[str]) -> list[Message]:
-        """Return the replies that have arrived in full."""
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
+        """Yield the replies that have arrived in full. Each leaves the store as it is read."""
         asked = set(message_ids)
         for reply in self.state.get_message_res(asked - self._arriving.keys(), self.run.run_id):
             self._arriving[reply.metadata.reply_to_message_id] = reply
-        return list(filter(None, map(self._complete, asked & self._arriving.keys())))
+        for name in asked & self._arriving.keys():
+            if whole := self._complete(self._arriving[name]):
+                self.state.delete_messages({name})
+                self.state.object_store.delete(self._arriving.pop(name).metadata.message_id)
+                yield whole
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
-    ) -> list[Message]:
-        sent = self.push_messages(messages)
-        waiting, replies = set(sent), []
-        end = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while waiting and time.monotonic() < end:
-            time.sleep(self.pull_interval)
-            replies += self.pull_messages(waiting)
-            waiting -= {reply.metadata.reply_to_message_id for reply in replies}
-        self.state.delete_messages(set(sent))
-        for reply in [*replies, *self._arriving.values()]:
-            self.state.object_store.delete(reply.metadata.message_id)
-        for name in sent:
-            self.state.object_store.delete(name)
-        self._arriving.clear()
-        return replies
+    ) -> Iterator[Message]:
+        """Send at once, and yield replies as they arrive. There is one exchange at a time."""
+        messages = list(messages)
+        if timeout is not None:
+            # When a message expires Flower drops its reply too, even one that came in time and
+            # is waiting to be read. So the timeout alone ends an exchange.
+            for message in messages:
+                message.metadata.ttl = timeout + DEFAULT_TTL
+        waiting = set(self.push_messages(messages))
+        return self._replies(waiting, math.inf if timeout is None else time.monotonic() + timeout)
+
+    def _replies(self, waiting: set[str], end: float) -> Iterator[Message]:
+        try:
+            late = False
+            while waiting and not late:
+                time.sleep(self.pull_interval)
+                late = time.monotonic() >= end
+                for reply in self.pull_messages(waiting):
+                    waiting.remove(reply.metadata.reply_to_message_id)
+                    yield reply
+        finally:
+            self.state.delete_messages(waiting)
+            self.state.delete_sessions_in_run(self.run.run_id)
+            self.state.object_store.delete_objects_in_run(self.run.run_id)
+            self._arriving.clear()
 
     def _push(self, message: Message) -> str:
         run_id = self.run.run_id
@@ -79,25 +94,24 @@ class LinkGrid(InMemoryGrid):
             self.state.store_object(run_id, session, name, objects[name].deflate())
         return message.object_id
 
-    def _complete(self, name: str) -> Message | None:
-        """Fill in a reply's content. Its metadata stays the one that the SuperLink checked."""
-        reply, store = self._arriving[name], self.state.object_store
-        if reply.has_content():
-            try:
-                tree = store.get_object_tree(reply.metadata.message_id)
-                parts = {
-                    part.object_id: store.get(part.object_id) or b""
-                    for part in iterate_object_tree(tree)
-                }
-                if not all(parts.values()):
-                    return None
-                whole = inflate_object_from_contents(tree.object_id, parts)
-                reply.content = cast(Message, whole).content
-            except Exception:  # a device chose these bytes, and Flower's parsers raise anything
-                logging.getLogger(__name__).warning("a device sent a reply that cannot be read")
-                reply = make_message(reply.metadata, error=Error(ErrorCode.MESSAGE_UNAVAILABLE))
-        del self._arriving[name]
-        return reply
+    def _complete(self, reply: Message) -> Message | None:
+        """Return a reply with its content, under the metadata that the SuperLink checked."""
+        if not reply.has_content():
+            return reply
+        store = self.state.object_store
+        try:
+            tree = store.get_object_tree(reply.metadata.message_id)
+            parts = {
+                part.object_id: store.get(part.object_id) or b""
+                for part in iterate_object_tree(tree)
+            }
+            if not all(parts.values()):
+                return None
+            whole = inflate_object_from_contents(tree.object_id, parts)
+            return make_message(reply.metadata, cast(Message, whole).content)
+        except Exception:  # a device chose these bytes, and Flower's parsers raise anything
+            logging.getLogger(__name__).warning("a device sent a reply that cannot be read")
+            return make_message(reply.metadata, error=Error(ErrorCode.MESSAGE_UNAVAILABLE))
 
 
 @contextmanager

@@ -4,15 +4,18 @@ A stock SuperLink serves its Control and Runtime APIs on the devices' port, with
 whoever can reach it can enrol nodes and run code. Here neither API is served on any port.
 """
 
+import os
 import socket
 import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import Thread
+from typing import cast
 
 import uvicorn
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from flwr.common.constant import HEARTBEAT_MIN_INTERVAL, NOOP_ACCOUNT_NAME, NOOP_FLWR_AID
+from flwr.server.superlink.linkstate import InMemoryLinkState
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.superlink.main import create_app
 from starlette.datastructures import Headers
@@ -46,18 +49,22 @@ class SuperLink:
 
     def admit(self, keys: Iterable[EllipticCurvePublicKey]) -> None:
         """Let exactly these keys connect, and cut off any other that is connected."""
-        state, wanted = self.grid.state, set(map(public_key_to_bytes, keys))
+        state = cast(InMemoryLinkState, self.grid.state)
+        wanted = set(map(public_key_to_bytes, keys))
         for key in wanted - self._nodes.keys():
             self._nodes[key] = state.create_node(
                 NOOP_FLWR_AID, NOOP_ACCOUNT_NAME, key, HEARTBEAT_MIN_INTERVAL
             )
         for key in self._nodes.keys() - wanted:
             state.delete_node(NOOP_FLWR_AID, self._nodes.pop(key))
+            # Flower never takes a deleted key again, but a chain's node that lags can hide one.
+            del state.node_public_key_to_node_id[key]
 
 
 @contextmanager
 def open_superlink(address: Address, tls: ssl.SSLContext) -> Iterator[SuperLink]:
     """Serve devices on `address`, where port 0 is any free one. Nobody is admitted yet."""
+    os.environ.pop("FLWR_DATABASE", None)  # or Flower would write every update into that file
     app = create_app()
     app.state.enable_supernode_auth = True
     config = uvicorn.Config(

@@ -21,7 +21,11 @@ from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
 from flwr.proto.node_pb2 import Node
 from flwr.supercore.inflatable import inflatable_protobuf_utils as calls
 from flwr.supercore.inflatable import inflatable_utils as objects
-from flwr.supercore.inflatable.inflatable_object import get_all_nested_objects, get_object_tree
+from flwr.supercore.inflatable.inflatable_object import (
+    UnexpectedObjectContentError,
+    get_all_nested_objects,
+    get_object_tree,
+)
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
@@ -122,7 +126,8 @@ class SuperNode:
         push = calls.make_push_object_fn_protobuf(
             self._client.PushObject, node, reply.metadata.run_id, pushed.session_id
         )
-        missing = set(pushed.objects_to_push)
+        if not (missing := set(pushed.objects_to_push)):  # Flower refuses by asking for nothing
+            logging.getLogger(__name__).warning("answered too late: the requester has moved on")
         objects.push_objects(get_all_nested_objects(reply), push, object_ids_to_push=missing)
 
     @contextmanager
@@ -149,7 +154,7 @@ class SuperNode:
             raise NetworkError(f"{address} does not answer") from None
         except (objects.ObjectPullError, objects.ObjectPushError):
             raise NetworkError(f"{address} dropped a message before it had arrived") from None
-        except (KeyError, TypeError, ValueError):
+        except (LookupError, TypeError, ValueError, UnexpectedObjectContentError):
             raise NetworkError(f"{address} sent a message that cannot be read") from None
 
 

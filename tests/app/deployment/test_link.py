@@ -1,5 +1,4 @@
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest.mock import Mock
 
@@ -52,15 +51,16 @@ def connected(link, key=ADA, certificate=CERTIFICATE):
         yield node
 
 
+def to_every_node(link, values, ttl=None):
+    content = RecordDict({"arrays": ArrayRecord([np.array(values)])})
+    return [Message(content, node, "train", ttl=ttl) for node in link.grid.get_node_ids()]
+
+
 def exchange(link, node, values, timeout=30):
     """Send the one connected node an array, and return the replies."""
-    [node_id] = link.grid.get_node_ids()
-    message = Message(RecordDict({"arrays": ArrayRecord([np.array(values)])}), node_id, "train")
-    with ThreadPoolExecutor() as pool:
-        replies = pool.submit(link.grid.send_and_receive, [message], timeout=timeout)
-        while not (replies.done() or node.answer()):
-            time.sleep(0.01)
-        return replies.result()
+    replies = link.grid.send_and_receive(to_every_node(link, values), timeout=timeout)
+    assert node.answer()
+    return list(replies)
 
 
 def test_a_message_goes_to_a_node_and_back_and_leaves_nothing_behind(link):
@@ -69,6 +69,42 @@ def test_a_message_goes_to_a_node_and_back_and_leaves_nothing_behind(link):
         assert [reply.metadata.src_node_id] == list(link.grid.get_node_ids())
     assert reply.content["arrays"].to_numpy_ndarrays()[0].tolist() == [2, 5]
     assert (len(link.grid.state.object_store), len(link.grid.get_node_ids())) == (0, 0)
+
+
+def test_each_reply_is_passed_on_and_forgotten_before_the_next_arrives(link):
+    link.admit([ADA.public_key(), BEN.public_key()])
+    with connected(link) as ada, connected(link, BEN) as ben:
+        replies = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=30)
+        assert ada.answer()
+        first = next(replies)
+        assert link.grid.state.object_store.get(first.metadata.message_id) is None
+        assert link.grid.state.num_message_res() == 0
+        assert ben.answer()
+        [second] = replies
+    link.admit([ADA.public_key()])
+    assert first.content["arrays"].to_numpy_ndarrays()[0].tolist() == [2]
+    assert first.metadata.src_node_id != second.metadata.src_node_id
+
+
+def test_a_reply_that_came_in_time_counts_however_late_it_is_read(link):
+    with connected(link) as node:
+        replies = link.grid.send_and_receive(to_every_node(link, [1.0], ttl=0.3), timeout=0.3)
+        assert node.answer()
+        time.sleep(0.3)
+        assert [reply.has_content() for reply in replies] == [True]
+
+
+def test_a_device_that_misses_the_deadline_is_told(link, monkeypatch, caplog):
+    def slowly(app, message, context):
+        assert not list(replies)
+        return double(message, context)
+
+    monkeypatch.setattr(ClientApp, "__call__", slowly)
+    with connected(link) as node:
+        replies = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=0)
+        assert node.answer()
+    assert "answered too late" in caplog.text
+    assert len(link.grid.state.object_store) == 0
 
 
 def test_the_requester_never_learns_why_a_device_failed(link, caplog):
@@ -130,6 +166,13 @@ def test_only_admitted_keys_connect_and_a_retired_one_is_cut_off(link):
             node.answer()
 
 
+def test_a_key_that_a_lagging_chain_hid_is_admitted_again(link):
+    link.admit([])
+    link.admit([ADA.public_key()])
+    with connected(link) as node:
+        assert len(exchange(link, node, [1.0])) == 1
+
+
 def test_a_device_talks_only_to_the_holder_of_its_tasks_certificate(link):
     other = ServerCredentials(REQUESTER, Domain(31337, "0x" + "22" * 20)).certificate()
     with pytest.raises(InputError, match="invitation's certificate"), connected(link, ADA, other):
@@ -142,6 +185,12 @@ def test_a_port_in_use_is_one_line(link):
         open_superlink(link.address, CREDENTIALS.context()),
     ):
         pass
+
+
+def test_flowers_database_variable_puts_no_update_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLWR_DATABASE", str(tmp_path / "link.db"))
+    with open_superlink(ANY_PORT, CREDENTIALS.context()):
+        assert not any(tmp_path.iterdir())
 
 
 def test_addresses():
