@@ -42,8 +42,7 @@ class Results:
     @classmethod
     def collect(cls, ledger: LedgerView, journal: Journal, costs: Mapping[str, Cost]) -> Self:
         """Gather what any requester can know. `costs` are those outside the rounds."""
-        rounds = list(journal.rounds())
-        updates = update_table(rounds, ledger.entries())
+        rounds, updates = round_table(journal.rounds()), update_table(journal.rounds(), ledger)
         devices = pl.DataFrame(
             {
                 "identity": identity,
@@ -57,7 +56,7 @@ class Results:
         stages = (
             pl.DataFrame(
                 {"stage": stage, **vars(cost)}
-                for found in (costs, *(settled.costs for settled in rounds))
+                for found in (costs, *(settled.costs for settled in journal.rounds()))
                 for stage, cost in found.items()
             )
             .group_by("stage", maintain_order=True)
@@ -70,11 +69,11 @@ class Results:
             "rounds": len(rounds),
             **dict.fromkeys(_UNKNOWN),
             "paid_rate": {"honest": None, "attackers": None, "all": updates["valid"].mean()},
-            "model_sha256": rounds[-1].model_hash.hex(),
+            "model_sha256": rounds["model_sha256"][-1],
             "seconds": {"total": sum(seconds.values()), "stages": seconds},
         }
         tradeoff = pl.DataFrame(schema={"false_accept_rate": float, "false_reject_rate": float})
-        return cls(summary, round_table(rounds), updates, devices, stages, tradeoff)
+        return cls(summary, rounds, updates, devices, stages, tradeoff)
 
     def write(self, directory: Path) -> None:
         """The summary goes last: a directory that has one is complete."""

@@ -1,13 +1,14 @@
 """A task's history as tables. Rewards and trust are read from the chain, not from the journal."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
 from fedauth.federation.journal import Settled
 from fedauth.ledger.records import Entry
 from fedauth.ledger.terms import ETHER
+from fedauth.ledger.view import LedgerView
 
 _UPDATE_COLUMNS = pl.Schema(
     {
@@ -24,20 +25,22 @@ _UPDATE_COLUMNS = pl.Schema(
 )
 
 
-def update_table(rounds: Sequence[Settled], entries: Iterable[Entry]) -> pl.DataFrame:
+def update_table(rounds: Iterable[Settled], ledger: LedgerView) -> pl.DataFrame:
     """Return one row for every reply, with its verdict and the reason."""
-    reasons = {
-        (settled.round, record.claim.identity): reason
-        for settled in rounds
-        for record, reason in zip(settled.records, settled.reasons, strict=True)
-    }
+    tables = (_replies(settled, ledger.entries(settled.round)) for settled in rounds)
+    return pl.concat([pl.DataFrame(schema=_UPDATE_COLUMNS), *tables])
+
+
+def _replies(settled: Settled, entries: Iterable[Entry]) -> pl.DataFrame:
+    senders = (record.claim.identity for record in settled.records)
+    reasons = dict(zip(senders, settled.reasons, strict=True))
     rows = [
         {
             "round": entry.round,
             "identity": entry.identity,
             "authentic": True,
             "valid": entry.valid,
-            "reason": reasons[entry.round, entry.identity],
+            "reason": reasons[entry.identity],
             "mae": entry.mae if math.isfinite(entry.mae) else None,
             "reward_ether": entry.reward / ETHER,
             "trust": entry.trust,
@@ -45,12 +48,12 @@ def update_table(rounds: Sequence[Settled], entries: Iterable[Entry]) -> pl.Data
         }
         for entry in entries
     ]
-    unpaid = {"authentic": False, "valid": False, "reward_ether": 0.0}
-    rows += [{"round": s.round, **vars(r), **unpaid} for s in rounds for r in s.refusals]
-    return pl.DataFrame(rows, _UPDATE_COLUMNS).sort("round", "identity", maintain_order=True)
+    unpaid = {"round": settled.round, "authentic": False, "valid": False, "reward_ether": 0.0}
+    rows += [vars(refusal) | unpaid for refusal in settled.refusals]
+    return pl.DataFrame(rows, _UPDATE_COLUMNS).sort("identity", maintain_order=True)
 
 
-def round_table(rounds: Sequence[Settled]) -> pl.DataFrame:
+def round_table(rounds: Iterable[Settled]) -> pl.DataFrame:
     """Return one row a round: who took part, what was measured and how long it took."""
     rows = [
         {

@@ -1,17 +1,15 @@
-"""Time signing, checking and settling a round in batches, against one transaction per update.
+"""Signing, checking and settling a round in batches, against one transaction per update.
 
 Both use the same contract, signatures and chain client, so only the batching differs.
 With FEDAUTH_RPC_URL set they run on that development node, and otherwise on a saved chain.
 """
 
-import argparse
 import os
-import platform
 import statistics
-import tempfile
 import time
-from importlib.metadata import version
 from pathlib import Path
+
+from measuring import Row
 
 from fedauth.identity import DeviceKey, seeded_centre, seeded_device_key, seeded_requester
 from fedauth.ledger import abi
@@ -24,7 +22,7 @@ from fedauth.ledger.structs import pack_record
 from fedauth.ledger.terms import Incentives
 from fedauth.seeds import derive
 
-REQUESTER = seeded_requester(0)
+REQUESTER, ROUNDS = seeded_requester(0), 3
 
 
 def deploy(chain: Chain, centre_key: bytes, keys: list[DeviceKey], rounds: int) -> Ledger:
@@ -58,29 +56,25 @@ def run_round(
     return time.perf_counter() - start, (gas + ledger.gas_used) / len(keys)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, nargs="+", default=[15, 302])
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    rpc, centre = os.environ.get("FEDAUTH_RPC_URL"), seeded_centre(0)
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    print(", ".join(f"{name} {version(name)}" for name in ("py-evm", "web3", "coincurve")))
-    print("records  batched s  gas a record  one by one s  gas a record  ratio")
-    with tempfile.TemporaryDirectory() as folder, connect(Path(folder), rpc) as chain:
-        for count in options.records:
+def run(folder: Path) -> list[Row]:
+    centre, rows = seeded_centre(0), []
+    with connect(folder, os.environ.get("FEDAUTH_RPC_URL")) as chain:
+        for count in 15, 302:
             keys = [seeded_device_key(centre, 0, derive(0, n)[:16].hex()) for n in range(count)]
-            ours, peer = (deploy(chain, centre.public_key, keys, options.rounds) for _ in range(2))
-            rows = [
+            ours, peer = (deploy(chain, centre.public_key, keys, ROUNDS) for _ in range(2))
+            rounds = [
                 run_round(ours, keys, n, batched=True) + run_round(peer, keys, n, batched=False)
-                for n in range(1, options.rounds + 1)
+                for n in range(1, ROUNDS + 1)
             ]
-            seconds, gas, peer_seconds, peer_gas = map(statistics.median, zip(*rows, strict=True))
-            print(
-                f"{count:7}  {seconds:9.3f}  {gas:12.0f}  {peer_seconds:12.3f}  {peer_gas:12.0f}  "
-                f"{peer_seconds / seconds:5.1f}"
+            seconds, gas, peer_seconds, peer_gas = map(statistics.median, zip(*rounds, strict=True))
+            rows.append(
+                {
+                    "records": count,
+                    "batched ms": 1000 * seconds,
+                    "batched gas": round(gas),
+                    "one by one ms": 1000 * peer_seconds,
+                    "one by one gas": round(peer_gas),
+                    "ratio": peer_seconds / seconds,
+                }
             )
-
-
-if __name__ == "__main__":
-    main()
+    return rows

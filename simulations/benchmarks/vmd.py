@@ -1,18 +1,17 @@
-"""Time VMD on one core against vmdpy and vmdrs-py: `python simulations/benchmarks/vmd.py DATA`.
+"""VMD of MotionSense's windows on one core, against vmdrs-py and vmdpy.
 
 All three get the same channels of moving windows, scaled to unit power so that their tolerances
 mean the same, and the same parameters: 6 modes, alpha 1000, tolerance 1e-7, up to 500 iterations.
 """
 
-import platform
-import sys
 import time
 from collections.abc import Callable
-from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import vmdpy
 import vmdrs_py
+from measuring import Row
 from threadpoolctl import threadpool_limits
 
 from fedauth.arrays import Floats
@@ -24,8 +23,8 @@ from fedauth.signals.vmd import vmd
 SIGNALS, REPEATS = 300, 3
 
 
-def draw_signals(source: str) -> Floats:
-    data, rng = open_data_set(source, people=24, seed=0), np.random.default_rng(0)
+def draw_signals() -> Floats:
+    data, rng = open_data_set("motionsense", people=0, seed=0), np.random.default_rng(0)
     windows = [usable_windows(data.recordings(who), ModelSettings()) for who in data.people]
     signals = rng.choice(np.concatenate(windows).mT.reshape(-1, 150), SIGNALS, replace=False)
     signals = signals - signals.mean(axis=1, keepdims=True, dtype=float)
@@ -42,25 +41,24 @@ def timed(decompose: Callable[[], Floats]) -> tuple[float, Floats]:
     return min(seconds) / SIGNALS, modes
 
 
-def main(source: str) -> None:
-    signals = draw_signals(source)
-    peers = {"vmdpy": vmdpy.VMD, "vmdrs-py": vmdrs_py.VMD}
-    ours, modes = timed(lambda: vmd(signals)[0])
-    print(
-        f"{SIGNALS} signals from {source}, {platform.machine()}, Python {platform.python_version()}"
-    )
-    print(f"fedauth, on numba {version('numba')}: {1e6 * ours:.0f} µs a signal")
-    for name, peer in peers.items():
-        theirs, found = timed(
-            lambda p=peer: np.array([p(s, 1000, 0, 6, 0, 1, 1e-7)[0] for s in signals])
-        )
-        gap = np.median(np.linalg.norm(found - modes, axis=(1, 2))) / np.sqrt(150)
-        print(
-            f"{name} {version(name)}: {1e6 * theirs:.0f} µs a signal, {theirs / ours:.0f} times as "
-            f"long; the modes differ by a median {gap:.2%} of the signal"
-        )
+def run(folder: Path) -> list[Row]:
+    def one_by_one(peer: Callable[..., Floats]) -> Floats:
+        return np.array([peer(signal, 1000, 0, 6, 0, 1, 1e-7)[0] for signal in signals])
 
-
-if __name__ == "__main__":
+    signals = draw_signals()
     with threadpool_limits(1):
-        main(sys.argv[1])
+        found = {
+            "fedauth": timed(lambda: vmd(signals)[0]),
+            "vmdrs-py": timed(lambda: one_by_one(vmdrs_py.VMD)),
+            "vmdpy": timed(lambda: one_by_one(vmdpy.VMD)),
+        }
+    ours, our_modes = found["fedauth"]
+    return [
+        {
+            "": name,
+            "µs a signal": 1e6 * seconds,
+            "ratio": seconds / ours,
+            "% apart": 100 * np.median(np.linalg.norm(modes - our_modes, axis=(1, 2))) / 150**0.5,
+        }
+        for name, (seconds, modes) in found.items()
+    ]

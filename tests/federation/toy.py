@@ -56,7 +56,7 @@ class Toy:
         return unpack(result.arrays)["w"]
 
     def rows(self, device):
-        table = update_table(list(self.journal.rounds()), self.sandbox.ledger.entries())
+        table = update_table(self.journal.rounds(), self.sandbox.ledger)
         return table.filter(identity=self.sandbox.keys[device].identity)
 
     def shares(self):

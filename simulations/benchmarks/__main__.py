@@ -1,0 +1,33 @@
+"""Time fedauth beside its peers, on an idle Linux machine: `pip install -e ".[bench]"` first."""
+
+import argparse
+import importlib
+import json
+import tempfile
+from pathlib import Path
+
+from measuring import machine
+
+from fedauth.cli.terminal import print_table
+from fedauth.storage import write_atomically
+
+NAMES = "vmd", "training", "raw_windows", "engines", "settlement", "devices", "rounds", "commands"
+
+parser = argparse.ArgumentParser(prog="python simulations/benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(NAMES)}")
+parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"), metavar="DIR")
+options = parser.parse_args()
+if unknown := set(options.names) - set(NAMES):
+    parser.error(f"no benchmark is called {min(unknown)}; choose from {', '.join(NAMES)}")
+
+where = machine()
+print(", ".join(f"{key} {value}" for key, value in where.items()))
+for name in options.names or NAMES:
+    benchmark = importlib.import_module(name)
+    print(f"\n{name}: {benchmark.__doc__.splitlines()[0]}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        rows = benchmark.run(Path(folder))
+    cells = ([f"{v:,.2f}" if isinstance(v, float) else str(v) for v in r.values()] for r in rows)
+    print_table([*rows[0]], cells)
+    record = json.dumps({"machine": where, "rows": rows}, indent=1)
+    write_atomically(options.out / f"{name}.json", record.encode())

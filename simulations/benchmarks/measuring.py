@@ -1,0 +1,76 @@
+"""What a command costs, and on what."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from fedauth.parallel import cores
+
+Row = dict[str, Any]
+_PACKAGES = {"fedauth", "torch", "numpy", "numba", "py-evm", "web3", "coincurve"}
+_PEERS = {"flwr", "ray", "pfl", "vmdpy", "vmdrs-py"}
+_SAMPLING = 0.5  # seconds between readings of memory
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    megabytes: int
+    """The peak over the process and all that it starts, with shared pages counted once."""
+    output: str
+
+
+def machine() -> dict[str, Any]:
+    """Return the hardware, and the version of each package that bears on speed."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    versions = {d.name: d.version for d in distributions() if d.name in _PACKAGES | _PEERS}
+    return {
+        "processor": models[0] if models else platform.machine(),
+        "cores": cores(),
+        "gigabytes": round(psutil.virtual_memory().total / 2**30),
+        "python": platform.python_version(),
+        **dict(sorted(versions.items())),
+    }
+
+
+def python(*arguments: object, env: Mapping[str, str] = os.environ) -> Usage:
+    """Run Python in a new process, which can import the benchmarks. Raise if it fails."""
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parent), env.get("PYTHONPATH")]))
+    command, peak = [sys.executable, *map(str, arguments)], 0
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        child = psutil.Popen(command, stdout=out, stderr=errors, env={**env, "PYTHONPATH": path})
+        while child.returncode is None:
+            peak = max(peak, _memory(child))
+            with suppress(subprocess.TimeoutExpired):
+                child.communicate(timeout=_SAMPLING)
+        seconds = time.perf_counter() - began
+        out.seek(0)
+        errors.seek(0)
+        if child.returncode:
+            raise RuntimeError(f"{command} failed:\n{out.read()}{errors.read()}")
+        return Usage(seconds, round(peak / 1e6), out.read())
+
+
+def fedauth(*arguments: object) -> Usage:
+    return python("-m", "fedauth", *arguments)
+
+
+def _memory(process: psutil.Process) -> int:
+    total = 0
+    for member in [process, *process.children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += member.memory_full_info().pss
+    return total

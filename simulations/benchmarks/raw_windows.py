@@ -1,0 +1,113 @@
+"""Ten such rounds from raw windows, whole process, against Flower on Ray, vmdpy and `nn.LSTM`.
+
+The peer decomposes each window once, keeps its features on disk, and borrows fedauth's statistics.
+vmdpy cannot be given a number of iterations, so it gets a tolerance at which it takes fewer than
+fedauth's 30 on average.
+"""
+
+import sys
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import torch
+import vmdpy
+from measuring import Row, python
+from plain import PlainModel
+from workload import (
+    DEVICES,
+    MODEL,
+    NAMES,
+    ROUNDS,
+    TRAINING,
+    averaged,
+    read_windows,
+    start,
+    write_windows,
+)
+
+from fedauth.arrays import Floats
+from fedauth.auth.encoder import Encoder, codes
+from fedauth.auth.features import extract
+from fedauth.auth.threads import one_thread
+from fedauth.parallel import cores, in_parallel
+
+TOLERANCE = 1e-2
+
+
+def run(folder: Path) -> list[Row]:
+    write_windows(folder)
+    ours, peer = (
+        python("-c", f"import raw_windows as r; r.with_{side}()", folder)
+        for side in ("fedauth", "flower")
+    )
+    return [
+        {"": name, "seconds": u.seconds, "MB": u.megabytes, "ratio": u.seconds / ours.seconds}
+        for name, u in {"fedauth": ours, "Flower, Ray, vmdpy and nn.LSTM": peer}.items()
+    ]
+
+
+def with_fedauth() -> None:
+    windows = read_windows(Path(sys.argv[1]))
+    with one_thread():
+        encoder, weights = start(windows)
+        features = [*in_parallel(partial(extract, settings=MODEL), windows, cores())]
+        for number in range(ROUNDS):
+            weights = averaged(encoder, weights, features, number)
+
+
+def with_flower() -> None:
+    from flower_on_ray import simulate
+    from flwr.app import ArrayRecord, Context, Message, MetricRecord, RecordDict
+    from flwr.clientapp import ClientApp
+    from flwr.serverapp import Grid, ServerApp
+    from flwr.serverapp.strategy import FedAvg
+
+    folder, server, client = Path(sys.argv[1]), ServerApp(), ClientApp()
+
+    @client.train()
+    def train(message: Message, context: Context) -> Message:
+        device, (encoder, module) = int(context.node_config["partition-id"]), _model(folder)
+        module.load_state_dict(message.content["arrays"].to_torch_state_dict())
+        modes, statistics = _inputs(folder, encoder, device)
+        optimizer = torch.optim.SGD(module.parameters(), TRAINING.learning_rate)
+        optimizer.zero_grad()
+        module.loss(modes, statistics, torch.full([len(modes)], device)).backward()
+        optimizer.step()
+        count = MetricRecord({"num-examples": len(modes)})
+        content = RecordDict({"arrays": ArrayRecord(module.state_dict()), "metrics": count})
+        return Message(content, reply_to=message)
+
+    @server.main()
+    def main(grid: Grid, context: Context) -> None:
+        strategy = FedAvg(fraction_evaluate=0, min_train_nodes=DEVICES, min_available_nodes=DEVICES)
+        result = strategy.start(grid, ArrayRecord(_model(folder)[1].state_dict()), ROUNDS)
+        assert len(result.train_metrics_clientapp) == ROUNDS
+
+    simulate(server, lambda: client, DEVICES)
+    assert len([*folder.glob("*.npz")]) == DEVICES
+
+
+@cache
+def _model(folder: Path) -> tuple[Encoder, PlainModel]:
+    encoder, weights = start(read_windows(folder))
+    return encoder, PlainModel(encoder, weights, codes(NAMES))
+
+
+def _inputs(folder: Path, encoder: Encoder, device: int) -> list[torch.Tensor]:
+    if not (path := folder / f"{device}.npz").exists():
+        with patch("fedauth.auth.features.vmd", _vmdpy):
+            inputs = encoder.standardise(extract(read_windows(folder)[device], MODEL))
+        np.savez(path, inputs.modes, inputs.statistics)
+    return [*map(torch.from_numpy, np.load(path).values())]
+
+
+def _vmdpy(signals: Floats, *, modes: int, iterations: int) -> tuple[Floats, Floats]:
+    waves = np.empty((*signals.shape[:2], modes, signals.shape[2]), np.float32)
+    centres = np.empty(waves.shape[:3], np.float32)
+    for place in np.ndindex(signals.shape[:2]):
+        scale = signals[place].std()
+        found, _, history = vmdpy.VMD(signals[place] / scale, 1000, 0, modes, 0, 1, TOLERANCE)
+        waves[place], centres[place] = scale * found, history[-1]
+    return waves, centres
