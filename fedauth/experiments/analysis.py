@@ -14,6 +14,7 @@ from fedauth.experiments.grid import CellSettings
 from fedauth.experiments.runner import read_experiment
 from fedauth.settings import flatten
 
+_IN_WORST_CASES = "eer_encoder", "paid_honest", "paid_attackers"
 _CORE = ["data", "attackers", "attack", "defense"]
 
 
@@ -66,7 +67,9 @@ class Analysis:
             for index, result in enumerate(results)
             for identity, eer in result.get("owners", {}).items()
         ]
-        rates = list(dict.fromkeys(["eer", *(name for own in measured for name in own)]))
+        rates = list(
+            dict.fromkeys(["eer", *_IN_WORST_CASES, *(name for own in measured for name in own)])
+        )
         blank = dict.fromkeys(rates)
         cells = pl.DataFrame([row | (blank | row) for row in rows], infer_schema_length=None)
         return cls(
@@ -87,7 +90,11 @@ class Analysis:
         """One row for each combination of axes: means over seeds, and the loss to the oracle."""
         # The oracle removes the attackers, so one attack's run of it serves them all.
         same_world = [*self.axes_but("attack", "defense"), "seed"]
-        oracle = self.cells.filter(defense="oracle").group_by(same_world).agg(oracle=pl.mean("eer"))
+        oracle = (
+            self.cells.filter(defense="oracle")
+            .group_by(same_world)
+            .agg(oracle=pl.mean("eer"), oracle_encoder=pl.mean("eer_encoder"))
+        )
         paired = self.cells.join(oracle, on=same_world, how="left", maintain_order="left")
         loss = pl.col("eer") - pl.col("oracle")
         table = paired.group_by(self.axes, maintain_order=True).agg(
@@ -100,6 +107,7 @@ class Analysis:
             seeds=pl.col("eer").count(),
             eer_spread=pl.std("eer"),
             loss=loss.mean(),
+            loss_encoder=(pl.col("eer_encoder") - pl.col("oracle_encoder")).mean(),
             losses=loss.drop_nulls(),
         )
         return table.with_columns(loss_interval=_intervals(table["losses"])).drop("losses")
@@ -113,7 +121,12 @@ class Analysis:
             attacked.drop_nulls("eer")
             .sort("eer", descending=True)
             .group_by(self.axes_but("attack"))
-            .agg(pl.first("attack", "eer", "loss", "loss_interval"), attacks=pl.len())
+            .agg(
+                pl.first("attack", "eer", "loss", "loss_interval"),
+                pl.max("loss_encoder"),
+                pl.mean("paid_honest", "paid_attackers"),
+                attacks=pl.len(),
+            )
             .sort(*world, "eer", "defense")
         )
 

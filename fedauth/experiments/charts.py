@@ -13,7 +13,11 @@ from matplotlib.ticker import PercentFormatter
 from fedauth.experiments.analysis import Analysis
 from fedauth.pages import BLUE, GREY, chart, plain
 
-_HEAT_MAPS = {"eer": "EER", "paid_attackers": "Attacking updates paid"}
+_HEAT_MAPS = {
+    "eer": "EER",
+    "eer_encoder": "Encoder EER",
+    "paid_attackers": "Attacking updates paid",
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def _heat_maps(analysis: Analysis) -> Iterator[Chart]:
     attacked = analysis.table.filter(pl.col("attackers") > 0)
     for values, panel in attacked.group_by(world, maintain_order=True):
         for rate, name in _HEAT_MAPS.items():
-            if rate in panel.columns and panel[rate].count() > 1 and panel["attack"].n_unique() > 1:
+            if panel[rate].count() > 1 and panel["attack"].n_unique() > 1:
                 grid = panel.pivot("defense", index="attack", values=rate)
                 caption = "In percent, as means over seeds. Blank: not run, or not applicable."
                 yield Chart(f"{name}: {_describe(world, values)}", caption, _heat_map(grid))

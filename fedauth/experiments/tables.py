@@ -64,7 +64,10 @@ def spreadsheet(frame: pl.DataFrame) -> bytes:
 def tables(analysis: Analysis) -> list[Table]:
     """Return the tables that the experiment has figures for."""
     labels = {axis: _axis(axis) for axis in analysis.axes}
-    loss = {"loss to oracle": _rate("loss", "loss_interval", sign="+")}
+    loss = {
+        "loss to oracle": _rate("loss", "loss_interval", sign="+"),
+        "encoder's loss": _rate("loss_encoder", sign="+"),
+    }
     rates = {
         name.replace("_", " "): _rate(name)
         for name in analysis.rates
@@ -87,10 +90,18 @@ def tables(analysis: Analysis) -> list[Table]:
             "worst attack": labels.pop("attack"),
             "EER": _rate("eer"),
         }
-        caption = "Each defense under the attack that gives it the highest EER, in percent."
+        pay = {name: rates[name] for name in ("paid honest", "paid attackers")}
+        caption = (
+            "Each defense under the attack that gives it the highest EER, in percent. "
+            "The encoder's loss is its highest under any attack, and pay is the mean over them."
+        )
         found.append(
             _table(
-                "worst-cases", "Worst cases", caption, analysis.worst_cases, labels | worst | loss
+                "worst-cases",
+                "Worst cases",
+                caption,
+                analysis.worst_cases,
+                labels | worst | loss | pay,
             )
         )
     if analysis.stages.height:

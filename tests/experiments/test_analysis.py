@@ -23,6 +23,7 @@ def analysis(tmp_path):
         for seed, owners in enumerate(by_seed):
             summary = {
                 "eer": np.mean([*owners.values()]),
+                "eer_encoder": 0.5 if (attack, defense) == ("noise", "none") else 0.1,
                 "devices": 2,
                 "attackers": 2 - len(owners),
             }
@@ -45,6 +46,7 @@ def test_worst_cases_rank_the_defenses(analysis):
     worst = analysis.worst_cases
     assert worst.select("defense", "attack").rows() == [("poq", "noise"), ("none", "ipm")]
     assert worst["loss"].to_list() == pytest.approx([0.005, 0.22])
+    assert worst["loss_encoder"].to_list() == pytest.approx([0, 0.4])
 
 
 def test_a_curve_follows_the_same_owners(analysis):
@@ -57,5 +59,6 @@ def test_a_cell_that_has_not_run_is_shown_as_such(analysis):
     assert [chart.title for chart in charts(analysis)] == [
         "noise on synthetic",
         "EER: synthetic, 50% attackers",
+        "Encoder EER: synthetic, 50% attackers",
         "Spread over seeds on synthetic",
     ]

@@ -142,3 +142,10 @@ def test_a_failed_precondition_is_not_applicable(spelling):
 def test_identical_or_zero_updates_give_a_finite_aggregate(name):
     for updates in np.zeros((7, 3)), np.ones((7, 3)):
         assert np.isfinite(outcome(name, updates, references=[[1, 0, 0]]).aggregate).all()
+
+
+def test_copies_are_found_across_blocks_of_a_large_round():
+    updates = np.c_[-np.ones(1_100), np.random.default_rng(0).standard_normal((1_100, 50))]
+    updates[[600, 1_099]] = updates[[5, 700]]
+    found = outcome("poq", updates, trust=np.linspace(1, 0, 1_100).tolist())
+    assert [i for i, verdict in enumerate(found.verdicts) if not verdict.valid] == [600, 1_099]
