@@ -43,4 +43,4 @@ def test_shipped_scenarios_load_by_name(path):
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("grids/*.toml")), ids=lambda path: path.stem)
 def test_shipped_grids_load_by_name(path):
-    assert len(read_grid(find_example(path.name), {"data": "synthetic"})) >= 1
+    assert len(read_grid(find_example(path.stem), {"data": "synthetic"})) >= 1

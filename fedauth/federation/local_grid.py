@@ -65,13 +65,15 @@ class LocalGrid(Grid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         pushed = {str(number): m for number, m in enumerate(messages, self._count)}
         self._count += len(pushed)
+        for name, message in pushed.items():  # as Flower's own grids do, for the reply to name
+            vars(message.metadata)["_message_id"] = name
         self._pushed |= pushed
         return list(pushed)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
         messages = [self._pushed.pop(name) for name in message_ids if name in self._pushed]
         # Threads pay off only where the work leaves the interpreter, as training does.
-        training = any(message.metadata.message_type == "train" for message in messages)
+        training = any(message.metadata.message_type.startswith("train") for message in messages)
         return in_parallel(self._deliver, messages, self._workers if training else 1)
 
     def send_and_receive(

@@ -30,7 +30,9 @@ def private_ray(cores: int) -> Iterator[ModuleType]:
         import ray
 
         try:
-            ray.init("local", num_cpus=cores, include_dashboard=False, logging_level="error")
+            ray.init(
+                address="local", num_cpus=cores, include_dashboard=False, logging_level="error"
+            )
             yield ray
         finally:
             ray.shutdown()

@@ -13,12 +13,19 @@ from fedauth.storage import write_atomically
 
 NAMES = "vmd", "training", "raw_windows", "engines", "settlement", "devices", "rounds", "commands"
 
+
+def known(name: str) -> str:
+    if name not in NAMES:
+        raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(NAMES)}")
+    return name
+
+
 parser = argparse.ArgumentParser(prog="python simulations/benchmarks", description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(NAMES)}")
+parser.add_argument(
+    "names", nargs="*", type=known, metavar="NAME", help=f"by default all: {', '.join(NAMES)}"
+)
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"), metavar="DIR")
 options = parser.parse_args()
-if unknown := set(options.names) - set(NAMES):
-    parser.error(f"no benchmark is called {min(unknown)}; choose from {', '.join(NAMES)}")
 
 where = machine()
 print(", ".join(f"{key} {value}" for key, value in where.items()))
