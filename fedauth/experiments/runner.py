@@ -1,6 +1,7 @@
 """Running a grid's cells side by side, each at most once."""
 
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,9 @@ def run_experiment(
     ):
         raise InputError(f"{out} holds something other than an experiment; choose another --out")
     make_folder(out)
-    with locked(out / ".lock"), scratch_folder() as scratch:
+    with locked(out / ".lock"), scratch_folder() as scratch, warnings.catch_warnings():
+        # joblib replaces a worker that has grown on a second data set. No cell is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while")
         listed = [{"key": cell.key, "labels": cell.labels} for cell in cells]
         _EXPERIMENT.write_json(out / EXPERIMENT_FILE, {"name": name, "cells": listed})
         unique = {cell.key: cell for cell in cells}

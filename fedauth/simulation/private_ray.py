@@ -1,5 +1,6 @@
 """An instance of Ray that is this process's alone, and asks nothing of any other host."""
 
+import logging
 import os
 import secrets
 import sys
@@ -31,7 +32,10 @@ def private_ray(cores: int) -> Iterator[ModuleType]:
 
         try:
             ray.init(
-                address="local", num_cpus=cores, include_dashboard=False, logging_level="error"
+                address="local",
+                num_cpus=cores,
+                include_dashboard=False,
+                logging_level=logging.ERROR,
             )
             yield ray
         finally:
