@@ -89,6 +89,8 @@ class Format:
 
     def encode(self, arrays: Arrays, fields: Mapping[str, Any]) -> bytes:
         """Return the file that `write_arrays` writes. Equal content gives equal bytes."""
+        if "__metadata__" in arrays:  # safetensors would write it, and then not read the file
+            raise InputError("an array cannot be called __metadata__")
         header = {"fedauth": json.dumps(self._stamp(fields), allow_nan=False)}
         contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
         return safetensors.numpy.save(contiguous, header)

@@ -18,7 +18,7 @@ _SETTINGS = Format("settings", 1)
 _LOCK_FILE = ".lock"
 # What `chain deploy` leaves.
 _OF_A_CONTRACT = (CHAIN_FILE, LOCATION_FILE, SEED_FILE, INVITATION_FOLDER, _LOCK_FILE)
-_FREE_TO_CHANGE = {"workers", "engine", "device", "data"}  # the data may move, but not change
+_FREE_TO_CHANGE = {"workers", "engine", "data"}  # the data may move, but not change
 
 
 def require_free(directory: Path, *, resume: bool) -> None:

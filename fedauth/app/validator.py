@@ -11,6 +11,7 @@ tight limits. Through the whole model it is noisy once a device is well learnt, 
 are loose, and only stop harm that hides in the lower layers.
 """
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,6 +77,11 @@ class MotionValidator:
         return Features.join([self.validators.features, self.background.features])
 
     @cached_property
+    def secret(self) -> str:
+        """Seeds what devices must not foresee. They know the task's seed; an audit knows this."""
+        return hashlib.sha256(self.validators.windows.tobytes()).hexdigest()
+
+    @cached_property
     def landmarks(self) -> Landmarks:
         rng = generator(self.seed, "decoys")
         return Landmarks.fit(self.encoder, self.background, self.validators, rng)
@@ -84,11 +90,19 @@ class MotionValidator:
         self,
         parent: Arrays,
         *,
+        number: int,
         roster: Sequence[str],
         enrolled: Sequence[str],
         rng: np.random.Generator,
     ) -> "MotionExam":
-        return MotionExam(self, parent[WEIGHTS], roster, enrolled, rng)
+        course = Course(
+            encoder=self.encoder,
+            parent=parent[WEIGHTS],
+            roster=[*roster, *self.names],
+            settings=self.training,
+            number=number,
+        )
+        return MotionExam(self, course, enrolled, rng)
 
 
 @dataclass(frozen=True)
@@ -106,18 +120,12 @@ class MotionExam(Exam):
     def __init__(
         self,
         validator: MotionValidator,
-        parent: Floats,
-        roster: Sequence[str],
+        course: Course,
         enrolled: Sequence[str],
         rng: np.random.Generator,
     ) -> None:
-        self._validator, self._encoder, self._parent = validator, validator.encoder, parent
-        self._course = Course(
-            encoder=validator.encoder,
-            parent=parent,
-            roster=[*roster, *validator.names],
-            settings=validator.training,
-        )
+        self._validator, self._course = validator, course
+        self._encoder, self._parent = course.encoder, course.parent
         self._everyone = [*enrolled, *validator.names]
         self._has_template = self._encoder.settings.branches != "lstm"
         if self._has_template:
@@ -188,7 +196,9 @@ class MotionExam(Exam):
     @cached_property
     def _mixes(self) -> Floats:
         units = sum(output.shape[1] for output in self._body.values())
-        return generator(self._seed, "sketch").standard_normal((units, _SKETCH), np.float32)
+        return generator(self._seed, "sketch", self._validator.secret).standard_normal(
+            (units, _SKETCH), np.float32
+        )
 
     @cached_property
     def _all_codes(self) -> Floats:

@@ -19,6 +19,7 @@ from fedauth.arrays import Floats, Ints, Mask, spread_rows
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.features import Features, extract
 from fedauth.auth.settings import ModelSettings
+from fedauth.auth.threads import adopt_limit
 from fedauth.auth.views import mirror
 from fedauth.seeds import generator
 
@@ -115,6 +116,7 @@ class Encoder:
 
     def parameters(self, weights: Tensor) -> dict[str, Tensor]:
         """Return named views into the flat vector."""
+        adopt_limit()  # every pass through the model begins here
         shapes = self.shapes
         parts = weights.split_with_sizes([math.prod(shape) for shape in shapes.values()])
         return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}

@@ -17,3 +17,8 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+def adopt_limit() -> None:
+    """Hold this thread to the limit. In a new one, torch's matrix products ignore it until then."""
+    torch.get_num_threads()

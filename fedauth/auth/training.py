@@ -11,7 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -47,7 +47,8 @@ class Course:
     roster: Sequence[str]
     """The names whose codes they train against."""
     settings: TrainingSettings
-    number: int = 1
+    number: int
+    """The round, as gradient noise falls with it."""
 
     def train(self, lesson: Lesson) -> Floats:
         """Return the local model, after SGD from the parent."""
@@ -101,8 +102,8 @@ class Course:
         for rows in map(np.stack, zip(*(plan.steps for plan in plans), strict=True)):
             size = rows.shape[1]
             batches = np.array_split(rows, min(settings.group, size), axis=1)
-            for gradient in [*map(gradient_of, batches)]:
-                models.detach().sub_(gradient, alpha=settings.learning_rate / size)
+            gradient = reduce(Tensor.add_, map(gradient_of, batches))
+            models.detach().sub_(gradient, alpha=settings.learning_rate / size)
             if settings.gradient_noise:
                 noise = [p.lesson.rng.standard_normal(len(self.parent), np.float32) for p in plans]
                 spread = settings.noise_in_round(self.number) / math.sqrt(size)

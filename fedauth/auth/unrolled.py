@@ -20,7 +20,7 @@ def forward_all(encoder: Encoder, weights: Tensor, inputs: Inputs) -> Tensor:
         return encoder.forward(flat, Inputs(modes, statistics), None if fused else lstm)
 
     stacked = weights, inputs.modes, inputs.statistics
-    if len(weights) == 1:
+    if len(weights) == 1 and weights.is_cpu:  # cuDNN wants weights in a layout of its own
         return forward(*(each.squeeze(0) for each in stacked), fused=True)[None]
     embeddings: Tensor = torch.vmap(partial(forward, fused=False))(*stacked)
     return embeddings

@@ -133,7 +133,7 @@ def _read(population: Population, journal: Journal) -> Iterator[tuple[str, Float
     for settled in journal.rounds():
         kept = journal.kept(settled.round)
         parent = kept.parent[WEIGHTS]
-        probing = Course(encoder=encoder, parent=parent, roster=names, settings=_PROBE)
+        probing = Course(encoder=encoder, parent=parent, roster=names, settings=_PROBE, number=1)
         for sender, sent in kept.submitted.items():
             layer, bias = first_layer(encoder, sent[WEIGHTS] - parent)
             _, expected = first_layer(encoder, probing.update(Lesson(public, sender, rng)))

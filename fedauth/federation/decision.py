@@ -62,6 +62,7 @@ class Judge:
                 return verdicts | dict.fromkeys(senders, Verdict(True, "unjudged")), state
             exam = self.validator.examine(
                 state.model,
+                number=number,
                 roster=roster,
                 enrolled=sorted(trust),
                 rng=generator(self.seed, "exam", number),

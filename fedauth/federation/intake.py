@@ -12,6 +12,8 @@ from fedauth.federation.weights import unpack, weights_hash
 from fedauth.ledger.records import Claim, Domain, verify_claim
 from fedauth.storage import Arrays
 
+_SLACK = 2**20  # bytes
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -39,6 +41,7 @@ class Expectation:
     parent_hash: bytes
     accounts: Mapping[str, str]
     """The enrolled account of each selected identity."""
+    model_bytes: int
 
     def authenticate(self, content: RecordDict) -> tuple[Submission, Arrays] | str:
         """Return a reply's claim and weights, or else why it proves nothing."""
@@ -56,6 +59,11 @@ class Expectation:
             return "not selected"
         if claim.account != self.accounts[claim.identity]:
             return "forged"
+        sent = (
+            array.data for record in content.array_records.values() for array in record.values()
+        )
+        if sum(map(len, sent)) > 2 * self.model_bytes + _SLACK:  # or it could fill the disk
+            return "oversized"
         try:
             weights = unpack(only_arrays(content))
             intact = weights_hash(weights) == claim.update_hash

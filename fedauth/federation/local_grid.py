@@ -84,6 +84,8 @@ class LocalGrid(Grid):
 
     def _deliver(self, message: Message) -> Message:
         node = message.metadata.dst_node_id
+        if message.has_content():  # often one object for all the nodes, which each may change
+            message.content = RecordDict({name: r.copy() for name, r in message.content.items()})
         try:
             return self._app(message, self._contexts[node])
         except Exception as error:

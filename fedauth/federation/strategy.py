@@ -123,7 +123,9 @@ class LedgerStrategy(Strategy):
             )
         accounts = {identity: devices[identity].account for identity in roster}
         self._open = _OpenRound(
-            Expectation(self.ledger.domain, server_round, parent_hash, accounts),
+            Expectation(
+                self.ledger.domain, server_round, parent_hash, accounts, arrays.count_bytes()
+            ),
             {identity: device.trust for identity, device in devices.items()},
             {node: identity for identity in roster for node in nodes[identity]},
         )

@@ -67,11 +67,12 @@ class Validator(Protocol):
         self,
         parent: Arrays,
         *,
+        number: int,
         roster: Sequence[str],
         enrolled: Sequence[str],
         rng: np.random.Generator,
     ) -> Exam:
-        """Prepare to judge updates of `parent` from the identities in `roster`."""
+        """Prepare to judge round `number`: updates of `parent` from the identities in `roster`."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class MaeValidator:
         self,
         parent: Arrays,
         *,
+        number: int,
         roster: Sequence[str],
         enrolled: Sequence[str],
         rng: np.random.Generator,

@@ -96,7 +96,8 @@ class Store:
         """Shelve any features, under a name that says all that they depend on."""
         shelved = Shelved(self.scratch / hashlib.sha256(name.encode()).hexdigest())
         if not shelved.path.exists():
-            write_atomically(shelved.path, _FEATURES.encode(vars(make()), {}), durable=False)
+            content = _FEATURES.encode(vars(make()), {})
+            write_atomically(shelved.path, content, private=True, durable=False)
         return shelved
 
     def _cut(self, person: str) -> Windows:

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import distributions
@@ -20,14 +21,13 @@ from fedauth.parallel import cores
 Row = dict[str, Any]
 _PACKAGES = {"fedauth", "torch", "numpy", "numba", "py-evm", "web3", "coincurve"}
 _PEERS = {"flwr", "ray", "pfl", "vmdpy", "vmdrs-py"}
-_SAMPLING = 0.5  # seconds between readings of memory
 
 
 @dataclass(frozen=True)
 class Usage:
     seconds: float
     megabytes: int
-    """The peak over the process and all that it starts, with shared pages counted once."""
+    """The sampled peak over the process and all that it starts, with shared pages counted once."""
     output: str
 
 
@@ -51,26 +51,29 @@ def python(*arguments: object, env: Mapping[str, str] = os.environ) -> Usage:
     command, peak = [sys.executable, *map(str, arguments)], 0
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
-        child = psutil.Popen(command, stdout=out, stderr=errors, env={**env, "PYTHONPATH": path})
-        while child.returncode is None:
-            peak = max(peak, _memory(child))
-            with suppress(subprocess.TimeoutExpired):
-                child.communicate(timeout=_SAMPLING)
-        seconds = time.perf_counter() - began
+        child = subprocess.Popen(
+            command, stdout=out, stderr=errors, env={**env, "PYTHONPATH": path}
+        )
+        with ThreadPoolExecutor(1) as pool:
+            ended = pool.submit(lambda: (child.wait(), time.perf_counter()))
+            while not wait([ended], min(0.5, 0.05 + (time.perf_counter() - began) / 20)).done:
+                peak = max(peak, _memory(child.pid))
+        status, end = ended.result()
         out.seek(0)
         errors.seek(0)
-        if child.returncode:
+        if status:
             raise RuntimeError(f"{command} failed:\n{out.read()}{errors.read()}")
-        return Usage(seconds, round(peak / 1e6), out.read())
+        return Usage(end - began, round(peak / 1e6), out.read())
 
 
 def fedauth(*arguments: object) -> Usage:
     return python("-m", "fedauth", *arguments)
 
 
-def _memory(process: psutil.Process) -> int:
+def _memory(pid: int) -> int:
     total = 0
-    for member in [process, *process.children(recursive=True)]:
-        with suppress(psutil.Error):
-            total += member.memory_full_info().pss
+    with suppress(psutil.Error):  # it may have just ended
+        for member in [process := psutil.Process(pid), *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += member.memory_full_info().pss
     return total

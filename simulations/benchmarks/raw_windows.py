@@ -1,8 +1,8 @@
-"""Ten such rounds from raw windows, whole process, against Flower on Ray, vmdpy and `nn.LSTM`.
+"""Ten rounds of 302 devices from raw windows, against Flower on Ray, vmdpy and `nn.LSTM`.
 
-The peer decomposes each window once, keeps its features on disk, and borrows fedauth's statistics.
-vmdpy cannot be given a number of iterations, so it gets a tolerance at which it takes fewer than
-fedauth's 30 on average.
+Both sides are whole processes that pass Flower's messages, with no signing, gate or chain. The peer
+decomposes each window once, and borrows fedauth's statistics. vmdpy cannot be given a number of
+iterations, so it gets a tolerance at which it takes 28 on average, against fedauth's 30.
 """
 
 import sys
@@ -13,24 +13,24 @@ from unittest.mock import patch
 import numpy as np
 import torch
 import vmdpy
+from flower_on_ray import simulate
+from flwr.app import ArrayRecord, ConfigRecord, Context, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid, ServerApp
+from flwr.serverapp.strategy import FedAvg
 from measuring import Row, python
 from plain import PlainModel
-from workload import (
-    DEVICES,
-    MODEL,
-    NAMES,
-    ROUNDS,
-    TRAINING,
-    averaged,
-    read_windows,
-    start,
-    write_windows,
-)
+from workload import DEVICES, MODEL, NAMES, ROUNDS, TRAINING, read_windows, start, write_windows
 
+from fedauth.app.client import VALIDATORS, Trainer, read_invitation, reply_with
+from fedauth.app.task import Task
 from fedauth.arrays import Floats
-from fedauth.auth.encoder import Encoder, codes
+from fedauth.auth.encoder import WEIGHTS, Encoder, codes
 from fedauth.auth.features import extract
 from fedauth.auth.threads import one_thread
+from fedauth.federation.local_grid import LocalGrid
+from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, ROUND
+from fedauth.federation.weights import pack, unpack
 from fedauth.parallel import cores, in_parallel
 
 TOLERANCE = 1e-2
@@ -49,28 +49,35 @@ def run(folder: Path) -> list[Row]:
 
 
 def with_fedauth() -> None:
-    windows = read_windows(Path(sys.argv[1]))
+    windows, client = read_windows(Path(sys.argv[1])), ClientApp()
+
+    @client.train()
+    def train(message: Message, context: Context) -> Message:
+        trainer = trainers[int(context.node_config["partition-id"])]
+        return reply_with(trainer.train(*read_invitation(message)), message)
+
     with one_thread():
         encoder, weights = start(windows)
-        features = [*in_parallel(partial(extract, settings=MODEL), windows, cores())]
-        for number in range(ROUNDS):
-            weights = averaged(encoder, weights, features, number)
+        features = in_parallel(partial(extract, settings=MODEL), windows, cores())
+        trainers = [Trainer(n, Task(), encoder, f) for n, f in zip(NAMES, features, strict=True)]
+        grid = LocalGrid(client, DEVICES, workers=cores())
+        for number in range(1, ROUNDS + 1):
+            config = ConfigRecord({ROUND: number, ROSTER: NAMES, VALIDATORS: []})
+            content = RecordDict({ARRAYS: pack({WEIGHTS: weights}), CONFIG: config})
+            replies = grid.send_and_receive(
+                Message(content, n, "train") for n in grid.get_node_ids()
+            )
+            weights = sum(unpack(reply.content[ARRAYS])[WEIGHTS] for reply in replies) / DEVICES
 
 
 def with_flower() -> None:
-    from flower_on_ray import simulate
-    from flwr.app import ArrayRecord, Context, Message, MetricRecord, RecordDict
-    from flwr.clientapp import ClientApp
-    from flwr.serverapp import Grid, ServerApp
-    from flwr.serverapp.strategy import FedAvg
-
     folder, server, client = Path(sys.argv[1]), ServerApp(), ClientApp()
 
     @client.train()
     def train(message: Message, context: Context) -> Message:
-        device, (encoder, module) = int(context.node_config["partition-id"]), _model(folder)
+        device, (_, module) = int(context.node_config["partition-id"]), _model(folder)
         module.load_state_dict(message.content["arrays"].to_torch_state_dict())
-        modes, statistics = _inputs(folder, encoder, device)
+        modes, statistics = _inputs(folder, device)
         optimizer = torch.optim.SGD(module.parameters(), TRAINING.learning_rate)
         optimizer.zero_grad()
         module.loss(modes, statistics, torch.full([len(modes)], device)).backward()
@@ -95,10 +102,12 @@ def _model(folder: Path) -> tuple[Encoder, PlainModel]:
     return encoder, PlainModel(encoder, weights, codes(NAMES))
 
 
-def _inputs(folder: Path, encoder: Encoder, device: int) -> list[torch.Tensor]:
+@cache
+def _inputs(folder: Path, device: int) -> list[torch.Tensor]:
+    """Another actor may have the device next time, so its features go to disk as well."""
     if not (path := folder / f"{device}.npz").exists():
         with patch("fedauth.auth.features.vmd", _vmdpy):
-            inputs = encoder.standardise(extract(read_windows(folder)[device], MODEL))
+            inputs = _model(folder)[0].standardise(extract(read_windows(folder)[device], MODEL))
         np.savez(path, inputs.modes, inputs.statistics)
     return [*map(torch.from_numpy, np.load(path).values())]
 

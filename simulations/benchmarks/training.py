@@ -8,6 +8,7 @@ import os
 import socket
 import sys
 import time
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -16,22 +17,15 @@ import numpy as np
 import torch
 from measuring import Row, python
 from plain import PlainModel
-from workload import (
-    DEVICES,
-    MODEL,
-    NAMES,
-    ROUNDS,
-    TRAINING,
-    averaged,
-    read_windows,
-    start,
-    write_windows,
-)
+from workload import DEVICES, MODEL, NAMES, ROUNDS, TRAINING, read_windows, start, write_windows
 
-from fedauth.auth.encoder import codes
-from fedauth.auth.features import extract
+from fedauth.arrays import Floats
+from fedauth.auth.encoder import Encoder, codes
+from fedauth.auth.features import Features, extract
 from fedauth.auth.threads import one_thread
-from fedauth.parallel import cores
+from fedauth.auth.training import Course, Lesson
+from fedauth.parallel import cores, in_parallel
+from fedauth.seeds import generator
 
 
 def run(folder: Path) -> list[Row]:
@@ -61,9 +55,21 @@ def with_fedauth(folder: Path) -> list[float]:
     (encoder, weights), features = start(windows), [extract(own, MODEL) for own in windows]
     with one_thread():
         for number in range(ROUNDS + 1):
-            weights = averaged(encoder, weights, features, number)
+            weights = _averaged(encoder, weights, features, number)
             ends.append(time.perf_counter())
     return ends
+
+
+def _averaged(
+    encoder: Encoder, parent: Floats, features: Sequence[Features], number: int
+) -> Floats:
+    """Return the mean of the devices' local models, trained as in a simulation."""
+    course = Course(encoder=encoder, parent=parent, roster=NAMES, settings=TRAINING, number=number)
+    lessons = map(Lesson, features, NAMES, (generator(number, name) for name in NAMES))
+    total = np.zeros_like(parent)
+    for model in in_parallel(course.train, lessons, cores()):
+        total += model
+    return total / DEVICES
 
 
 def with_pfl(folder: Path) -> list[float]:

@@ -2,6 +2,7 @@
 
 All three get the same channels of moving windows, scaled to unit power so that their tolerances
 mean the same, and the same parameters: 6 modes, alpha 1000, tolerance 1e-7, up to 500 iterations.
+fedauth computes in single precision, and the peers in double.
 """
 
 import time

@@ -1,6 +1,5 @@
 """A round at the paper's scale, without the protocol: 302 synthetic devices, one batch each."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +7,9 @@ import numpy as np
 from fedauth.arrays import Floats
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.encoder import Encoder
-from fedauth.auth.features import Features, usable_windows
+from fedauth.auth.features import usable_windows
 from fedauth.auth.settings import ModelSettings, TrainingSettings
-from fedauth.auth.training import Course, Lesson
 from fedauth.data import open_data_set
-from fedauth.parallel import cores, in_parallel
 from fedauth.seeds import generator
 
 DEVICES, ROUNDS, MODEL, TRAINING = 302, 10, ModelSettings(), TrainingSettings()
@@ -36,13 +33,3 @@ def start(windows: Floats) -> tuple[Encoder, Floats]:
     """Return the encoder and its first weights."""
     encoder = Encoder.fit(Cohort.gather([windows[0], windows[1]], MODEL))
     return encoder, encoder.initial_weights(generator(0))
-
-
-def averaged(encoder: Encoder, parent: Floats, features: Sequence[Features], number: int) -> Floats:
-    """Return the mean of the devices' local models, trained as in a simulation."""
-    course = Course(encoder=encoder, parent=parent, roster=NAMES, settings=TRAINING)
-    lessons = map(Lesson, features, NAMES, (generator(number, name) for name in NAMES))
-    total = np.zeros_like(parent)
-    for model in in_parallel(course.train, lessons, cores()):
-        total += model
-    return total / DEVICES

@@ -28,13 +28,19 @@ def exam(enrolled=0, oddness=1, output_gain=1):
     parent = model().weights.copy()
     for name in "statistics.weight", "modes.weight":
         model().encoder.parameters(torch.from_numpy(parent))[name].mul_(output_gain)
-    return gate.examine({WEIGHTS: parent}, roster=ROSTER, enrolled=everyone, rng=generator(0))
+    return gate.examine(
+        {WEIGHTS: parent}, number=1, roster=ROSTER, enrolled=everyone, rng=generator(0)
+    )
 
 
 def trained(motion=None, claimed="me"):
     features = extract(windows(OWNER) if motion is None else motion, ModelSettings())
     course = Course(
-        encoder=model().encoder, parent=model().weights, roster=ROSTER, settings=TrainingSettings()
+        encoder=model().encoder,
+        parent=model().weights,
+        roster=ROSTER,
+        settings=TrainingSettings(),
+        number=1,
     )
     return course.update(Lesson(features, claimed, generator(1)))
 
@@ -120,3 +126,13 @@ def test_a_noisy_copy_shares_the_fingerprint_and_another_persons_update_does_not
     updates = honest, unit(honest) + 0.1 * noise, trained(windows(STRANGER))
     original, copy, other = (unit(exam().inspect(u, "me", 1).fingerprint) for u in updates)
     assert original @ other < exam().copy_cosine < original @ copy
+
+
+def test_the_requesters_own_noise_falls_with_the_round_as_a_devices_does():
+    noisy = TrainingSettings(gradient_noise=10, annealing=2)
+    gate = MotionValidator(model().encoder, noisy, model().background, model().background, 0)
+    first, tenth = (
+        gate.examine({WEIGHTS: model().weights}, number=n, roster=[], enrolled=[], rng=generator(0))
+        for n in (1, 10)
+    )
+    assert first.references.std() == pytest.approx(10 * tenth.references.std(), rel=0.02)

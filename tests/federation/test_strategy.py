@@ -1,9 +1,11 @@
 import copy
 import hashlib
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from flwr.app import Array, ArrayRecord, Error, Message
 
 from fedauth.errors import InputError
@@ -80,6 +82,17 @@ def garbage(data):
     return change
 
 
+def signed(weights):
+    def change(content, task):
+        claim, content["arrays"] = unverified_claim(content)[0], pack(weights)
+        header = {"fedauth": json.dumps({"format": 1, "kind": "model"})}
+        digest = hashlib.sha256(safetensors.numpy.save(weights, header)).digest()
+        claim = replace(claim, update_hash=digest)
+        attach_claim(content, claim, task.sandbox.ledger.domain, task.sandbox.keys[0])
+
+    return change
+
+
 def no_weights(content, task):
     del content["arrays"]
 
@@ -95,6 +108,8 @@ def no_weights(content, task):
         (high_s, "forged"),
         (signed_by_an_outsider, "not selected"),
         (altered, "altered"),
+        (signed({"w": np.ones(10**6)}), "oversized"),
+        (signed({"__metadata__": np.ones(1)}), "unreadable"),
         (garbage(b"junk"), "unreadable"),
         (garbage(b"PK\x03\x04junk"), "unreadable"),
         (garbage(b"\x93NUMPY\x01\x00\x04\x00{'a'"), "unreadable"),

@@ -29,7 +29,11 @@ class Adaptive(Attack):
 
     def craft_all(self, view: View) -> Sequence[Floats]:
         exam = view.own_gate().examine(
-            {WEIGHTS: view.parent}, roster=view.roster, enrolled=view.roster, rng=view.rng
+            {WEIGHTS: view.parent},
+            number=view.number,
+            roster=view.roster,
+            enrolled=view.roster,
+            rng=view.rng,
         )
         victims = sorted({attacker.victim for attacker in view.attackers})
         public = {victim: view.train(view.background.features, victim) for victim in victims}
