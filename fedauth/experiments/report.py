@@ -11,7 +11,7 @@ from fedauth.storage import write_atomically
 
 
 def write_report(directory: Path, *, for_print: bool = False) -> list[Table]:
-    """Write the CSV, Markdown and HTML files and, for print, PDF figures and LaTeX tables."""
+    """Write the CSV, Markdown and HTML files and, for print, figures and LaTeX tables."""
     analysis = Analysis.read(directory)
     found, drawn = tables(analysis), charts(analysis)
     files = {
@@ -27,6 +27,7 @@ def write_report(directory: Path, *, for_print: bool = False) -> list[Table]:
         for number, each in enumerate(drawn, 1):
             slug = re.sub(r"\W+", "-", each.title.lower()).strip("-")[:80]
             files[f"figures/{number:02}-{slug}.pdf"] = render(each.figure, "pdf")
+            files[f"figures/{number:02}-{slug}.svg"] = render(each.figure, "svg")
     for name, content in files.items():
         write_atomically(directory / name, content)
     write_page(
