@@ -15,7 +15,7 @@ from fedauth.experiments.runner import read_experiment
 from fedauth.settings import flatten
 
 _IN_WORST_CASES = "eer_encoder", "paid_honest", "paid_attackers"
-_CORE = ["data", "attackers", "attack", "defense"]
+CORE = ["data", "attackers", "attack", "defense"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Analysis:
         mentioned = dict.fromkeys(key for own in labels for key in own)
         filled = [defaults | own for own in labels]
         varying = [key for key in mentioned if len({str(own[key]) for own in filled}) > 1]
-        axes = [*_CORE, *(key for key in varying if key not in {*_CORE, "seed"})]
+        axes = [*CORE, *(key for key in varying if key not in {*CORE, "seed"})]
         short = _short_names({own["data"] for own in filled})
         filled = [own | {"data": short[own["data"]]} for own in filled]
         summaries = [result.get("summary", {}) for result in results]

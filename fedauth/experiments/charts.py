@@ -1,6 +1,6 @@
 """An experiment's figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from fedauth.experiments.analysis import Analysis
+from fedauth.experiments.analysis import CORE, Analysis
 from fedauth.pages import BLUE, GREY, chart, plain
 
 _HEAT_MAPS = {
@@ -92,11 +92,23 @@ def _spreads(analysis: Analysis) -> Iterator[Chart]:
         for place, rates in enumerate(rows["eer"]):
             axes.hlines(place, rates.min(), rates.max(), GREY, linewidth=1)
             axes.plot(rates, [place] * len(rates), "o", color=BLUE, markersize=3)
-        labels = [plain(_describe(names, row)) for row in rows.select(names).iter_rows()]
+        labels = [
+            plain(_contrast(row, rows.row(0, named=True))) for row in rows.drop("eer").to_dicts()
+        ]
         axes.set_yticks(range(len(rows)), labels, fontsize=7)
         axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        yield Chart(f"Spread over seeds on {data}", "One dot for each seed.", figure)
+        yield Chart(
+            f"Spread over seeds on {data}",
+            "One dot for each seed. Settings are named where they differ from the first row's.",
+            figure,
+        )
+
+
+def _contrast(row: Mapping[str, object], first: Mapping[str, object]) -> str:
+    """Name a row. Of the other settings, which can be many, give those that the first row lacks."""
+    told = [axis for axis in row if axis in CORE or row[axis] != first[axis]]
+    return _describe(told, [row[axis] for axis in told]) or "first row"
 
 
 def _describe(axes: Sequence[str], values: Sequence[object]) -> str:

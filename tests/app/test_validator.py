@@ -80,10 +80,7 @@ def test_honest_work_passes_in_any_crowd_and_beside_any_validators(setting):
             lambda honest: honest + 10 * lower_layers(trained(claimed="ann")),
             (3, "trains for another device"),
         ),
-        (
-            lambda honest: honest + sum(trained(claimed=name) for name in ROSTER[1:]),
-            (4, "blend of others' updates"),
-        ),
+        (lambda _: only("bias", codes(ROSTER).sum(axis=0)), (4, "blend of others' updates")),
         (lambda honest: unit(honest) + cancelling_wiring("ann"), (5, "trains for another device")),
         (lambda honest: 5 * honest, (6, "too long")),
         (lambda _: trained(perturb(windows(OWNER), 3, 0, generator(0))), (7, "noise")),
