@@ -88,13 +88,14 @@ def _spreads(analysis: Analysis) -> Iterator[Chart]:
     for (data,), panel in done.group_by("data", maintain_order=True):
         names = [axis for axis in analysis.axes if panel[axis].n_unique() > 1] or ["defense"]
         rows = panel.group_by(names, maintain_order=True).agg("eer")
-        figure, axes = chart("Equal error rate", size=(7, 1.2 + 0.18 * len(rows)))
-        for place, rates in enumerate(rows["eer"]):
-            axes.hlines(place, rates.min(), rates.max(), GREY, linewidth=1)
-            axes.plot(rates, [place] * len(rates), "o", color=BLUE, markersize=3)
         labels = [
             plain(_contrast(row, rows.row(0, named=True))) for row in rows.drop("eer").to_dicts()
         ]
+        size = 4.5 + 0.06 * max(map(len, labels)), 1.2 + 0.18 * len(rows)
+        figure, axes = chart("Equal error rate", size=size)
+        for place, rates in enumerate(rows["eer"]):
+            axes.hlines(place, rates.min(), rates.max(), GREY, linewidth=1)
+            axes.plot(rates, [place] * len(rates), "o", color=BLUE, markersize=3)
         axes.set_yticks(range(len(rows)), labels, fontsize=7)
         axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
