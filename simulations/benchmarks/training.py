@@ -1,14 +1,14 @@
 """Local training and averaging of 302 devices a round, against pfl-research.
 
-Both take the same step of the same model, and report the median of ten rounds. pfl is handed its
-inputs already standardised, and runs both as one process and as one a core.
+Both take the same step of the same model, and report the median of ten rounds, in the best of
+three turns. pfl is handed its inputs already standardised.
 """
 
 import os
 import socket
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -35,17 +35,29 @@ def run(folder: Path) -> list[Row]:
     launcher = "-m", "torch.distributed.run", f"--nproc-per-node={cores()}"
     loopback = "--master-addr=127.0.0.1", f"--master-port={port}"
     one_each = {**os.environ, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-    usages = {
-        "fedauth": python(__file__, "fedauth", folder),
-        "pfl, one process": python(__file__, "pfl", folder),
-        "pfl, a process a core": python(
-            *launcher, *loopback, __file__, "pfl", folder, env=one_each
-        ),
+    one_core = one_each | {"LOKY_MAX_CPU_COUNT": "1"}
+
+    def milliseconds(side: str, *launch: str, env: Mapping[str, str] = os.environ) -> float:
+        return 1000 * float(python(*launch, __file__, side, folder, env=env).output.split()[-1])
+
+    def once() -> list[float]:
+        return [
+            milliseconds("fedauth"),
+            milliseconds("pfl", *launcher, *loopback, env=one_each),
+            milliseconds("pfl"),
+            milliseconds("fedauth", env=one_core),
+            milliseconds("pfl", env=one_core),
+        ]
+
+    ours, many, one, ours_alone, alone = map(min, once(), once(), once())
+    pairs = {
+        "a process a core": (ours, many),
+        "one process": (ours, one),
+        "both on one core": (ours_alone, alone),
     }
-    seconds = {name: float(usage.output.split()[-1]) for name, usage in usages.items()}
     return [
-        {"": name, "ms a round": 1000 * found, "ratio": found / seconds["fedauth"]}
-        for name, found in seconds.items()
+        {"pfl runs as": name, "fedauth, ms a round": a, "pfl": b, "ratio": b / a}
+        for name, (a, b) in pairs.items()
     ]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import vmdpy
 import vmdrs_py
 from measuring import Row
+from numpy.linalg import norm
 from threadpoolctl import threadpool_limits
 
 from fedauth.arrays import Floats
@@ -59,7 +60,7 @@ def run(folder: Path) -> list[Row]:
             "": name,
             "µs a signal": 1e6 * seconds,
             "ratio": seconds / ours,
-            "% apart": 100 * np.median(np.linalg.norm(modes - our_modes, axis=(1, 2))) / 150**0.5,
+            "% apart": 100 * float(np.median(norm(modes - our_modes, axis=(1, 2)))) / 150**0.5,
         }
         for name, (seconds, modes) in found.items()
     ]
