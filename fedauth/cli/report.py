@@ -17,13 +17,19 @@ def report(
     """Redraw a report without training. An experiment also gets PDF figures and LaTeX tables."""
     from fedauth.app import report as of_run
     from fedauth.app.results import SUMMARY_FILE
-    from fedauth.experiments import report as of_experiment
-    from fedauth.experiments.runner import EXPERIMENT_FILE
 
-    if (directory / EXPERIMENT_FILE).exists():
-        of_experiment.write_report(directory, for_print=True)
-    elif (directory / SUMMARY_FILE).exists():
+    if (directory / SUMMARY_FILE).exists():
         of_run.write_report(directory)
     else:
-        raise InputError(f"{directory} holds neither a finished run nor an experiment")
+        _report_experiment(directory)
     typer.echo(f"Report: {directory / of_run.REPORT_FILE}")
+
+
+def _report_experiment(directory: Path) -> None:
+    """Apart, since these imports take longer than a run's whole report."""
+    from fedauth.experiments.report import write_report
+    from fedauth.experiments.runner import EXPERIMENT_FILE
+
+    if not (directory / EXPERIMENT_FILE).exists():
+        raise InputError(f"{directory} holds neither a finished run nor an experiment")
+    write_report(directory, for_print=True)

@@ -59,7 +59,11 @@ def _curves(analysis: Analysis) -> Iterator[Chart]:
 def _heat_maps(analysis: Analysis) -> Iterator[Chart]:
     world = analysis.axes_but("attack", "defense")
     attacked = analysis.table.filter(pl.col("attackers") > 0)
-    for values, panel in attacked.group_by(world, maintain_order=True):
+    for values, cells in attacked.group_by(world, maintain_order=True):
+        # The oracle removes the attackers, so one attack's run of it fills its whole column.
+        panel, oracle = cells.remove(defense="oracle"), cells.filter(defense="oracle").head(1)
+        repeated = panel.select("attack").unique().join(oracle.drop("attack"), how="cross")
+        panel = pl.concat([panel, repeated], how="diagonal")
         for rate, name in _HEAT_MAPS.items():
             if panel[rate].count() > 1 and panel["attack"].n_unique() > 1:
                 grid = panel.pivot("defense", index="attack", values=rate)

@@ -5,6 +5,7 @@ from pathlib import Path
 from measuring import Row, fedauth
 
 from fedauth.app.results import Results
+from fedauth.federation.journal import Journal
 
 
 def run(folder: Path) -> list[Row]:
@@ -16,12 +17,13 @@ def run(folder: Path) -> list[Row]:
             fedauth("simulate", "paper_scale", *length, "--out", out),
             Results.read(out),
         )
-        audit = fedauth("audit", out)
+        audit, [*_, last] = fedauth("audit", out), Journal(out).rounds()
         rows.append(
             {
                 "rounds": rounds,
                 "seconds a round, of the last ten": results.rounds["seconds"].tail(10).median(),
-                "MB": usage.megabytes,
+                "MB in the last round": round(last.costs["judge"].megabytes),
+                "peak MB": usage.megabytes,
                 "audit seconds": audit.seconds,
                 "audit MB": audit.megabytes,
                 "% paid": 100 * results.summary["paid_rate"]["all"],

@@ -126,9 +126,13 @@ def with_pfl(folder: Path) -> list[float]:
         callbacks=[Clock()],
         send_metrics_to_platform=False,
     )
+    if torch.distributed.is_initialized():
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
     return ends
 
 
 if __name__ == "__main__":
     ends = {"fedauth": with_fedauth, "pfl": with_pfl}[sys.argv[1]](Path(sys.argv[2]))
-    print("", median(later - earlier for earlier, later in pairwise(ends)))
+    if os.environ.get("RANK", "0") == "0":
+        print(median(later - earlier for earlier, later in pairwise(ends)))
