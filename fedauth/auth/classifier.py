@@ -34,7 +34,6 @@ class Classifier:
     """Her enrolment windows' scores in time order, each with its fifth of them left out."""
     background_scores: Floats
     """The background windows' scores, each with its whole person left out."""
-    background_person: Ints
 
     @classmethod
     def fit(
@@ -49,7 +48,7 @@ class Classifier:
         coefficients, intercept, held_out = solve(kernel(points, points), is_owner, groups)
         own, unseen = held_out[is_owner], held_out[~is_owner]
         threshold = _threshold(unseen, settings.false_accept_rate / _CAUTION)
-        return cls(points, coefficients, intercept, threshold, own, unseen, person)
+        return cls(points, coefficients, intercept, threshold, own, unseen)
 
     def scores(self, located: Floats) -> Floats:
         return kernel(located, self.points) @ self.coefficients + self.intercept

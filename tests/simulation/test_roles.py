@@ -73,7 +73,7 @@ def learnt_and_tested(folder, monkeypatch, replaced):
 
     with monkeypatch.context() as patch:
         changed = replace(data, recordings=recordings)
-        patch.setattr("fedauth.simulation.population.open_data_set", lambda *_, **__: changed)
+        patch.setattr("fedauth.simulation.store.open_data_set", lambda *_, **__: changed)
         patch.setattr(Classifier, "fit", spy)
         summary = simulate(scenario, folder).summary
     return summary["model_sha256"], fitted, summary["eer"]
