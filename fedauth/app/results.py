@@ -10,7 +10,7 @@ import polars as pl
 from fedauth.errors import InputError
 from fedauth.federation.journal import Journal
 from fedauth.federation.stopwatch import Cost
-from fedauth.federation.tables import round_table, update_table
+from fedauth.federation.tables import reply_table, round_row
 from fedauth.ledger.terms import ETHER
 from fedauth.ledger.view import LedgerView
 from fedauth.storage import Format, write_atomically
@@ -42,7 +42,12 @@ class Results:
     @classmethod
     def collect(cls, ledger: LedgerView, journal: Journal, costs: Mapping[str, Cost]) -> Self:
         """Gather what any requester can know. `costs` are those outside the rounds."""
-        rounds, updates = round_table(journal.rounds()), update_table(journal.rounds(), ledger)
+        rows, replies, all_costs = [], [], [costs]
+        for settled in journal.rounds():
+            rows.append(round_row(settled))
+            replies.append(reply_table(settled, ledger))
+            all_costs.append(settled.costs)
+        rounds, updates = pl.DataFrame(rows, infer_schema_length=None), pl.concat(replies)
         devices = pl.DataFrame(
             {
                 "identity": identity,
@@ -56,7 +61,7 @@ class Results:
         stages = (
             pl.DataFrame(
                 {"stage": stage, **vars(cost)}
-                for found in (costs, *(settled.costs for settled in journal.rounds()))
+                for found in all_costs
                 for stage, cost in found.items()
             )
             .group_by("stage", maintain_order=True)

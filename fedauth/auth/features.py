@@ -52,7 +52,9 @@ class Features:
 
 def wanted(moving: Mask | bool, settings: ModelSettings) -> Mask:
     """Return which windows are of the kind that the model is for."""
-    return np.asarray(np.equal(moving, settings.windows == "moving") | (settings.windows == "all"))
+    if settings.windows == "all":
+        return np.ones_like(moving, bool)
+    return np.asarray(moving == (settings.windows == "moving"))
 
 
 def usable_windows(recordings: Iterable[Recording], settings: ModelSettings) -> Floats:

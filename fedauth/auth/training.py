@@ -92,11 +92,13 @@ class Course:
             if not settings.clip:
                 loss = _loss(targets, labels, forward_all(self.encoder, models, inputs))
                 return torch.autograd.grad(loss, models)[0]
-            clipped = partial(clipped_sum, self.encoder, clip=settings.clip)
-            losses = map(partial(partial, _loss), targets, labels)
-            return torch.stack([*map(clipped, models, (inputs[i] for i in devices), losses)])
+            sums = []
+            for i, model in enumerate(models):
+                loss_of = partial(_loss, targets[i], labels[i])
+                sums.append(clipped_sum(self.encoder, model, inputs[i], loss_of, settings.clip))
+            return torch.stack(sums)
 
-        devices, targets = range(len(plans)), stack([plan.codes for plan in plans])
+        targets = stack([plan.codes for plan in plans])
         models = torch.tensor(self.parent, device=device).expand(len(plans), -1).contiguous()
         models.requires_grad_()
         for rows in map(np.stack, zip(*(plan.steps for plan in plans), strict=True)):

@@ -4,8 +4,6 @@ It shows its gates, which clipping needs. And it can be mapped over many devices
 a whole round is one batch on a GPU.
 """
 
-from functools import partial
-
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
@@ -15,14 +13,13 @@ from fedauth.auth.encoder import LSTM_LAYERS, LSTM_UNITS, Encoder, Inputs, lstm_
 
 def forward_all(encoder: Encoder, weights: Tensor, inputs: Inputs) -> Tensor:
     """Return (devices, n, 256) for each device's own weights, (devices, d), and own n windows."""
-
-    def forward(flat: Tensor, modes: Tensor, statistics: Tensor, *, fused: bool) -> Tensor:
-        return encoder.forward(flat, Inputs(modes, statistics), None if fused else lstm)
-
-    stacked = weights, inputs.modes, inputs.statistics
     if len(weights) == 1 and weights.is_cpu:  # cuDNN wants weights in a layout of its own
-        return forward(*(each.squeeze(0) for each in stacked), fused=True)[None]
-    embeddings: Tensor = torch.vmap(partial(forward, fused=False))(*stacked)
+        return encoder.forward(weights.squeeze(0), inputs[0])[None]
+
+    def unrolled(flat: Tensor, modes: Tensor, statistics: Tensor) -> Tensor:
+        return encoder.forward(flat, Inputs(modes, statistics), lstm)
+
+    embeddings: Tensor = torch.vmap(unrolled)(weights, inputs.modes, inputs.statistics)
     return embeddings
 
 

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +12,7 @@ import typer
 
 if TYPE_CHECKING:
     from fedauth.app.results import Results
+    from fedauth.parallel import Progress
 
 
 def changes(assignments: Iterable[str] | None, **flags: Any) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def fresh_directory(label: str) -> Path:
 
 
 @contextmanager
-def progress_bars(*, notes: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars(*, notes: bool = True) -> Iterator["Progress"]:
     """Show the library's notes, and yield a function that moves a bar for each stage."""
     from rich import progress
     from rich.console import Console

@@ -25,7 +25,7 @@ from fedauth.data import Recording
 from fedauth.errors import InputError
 from fedauth.federation.client import Signer
 from fedauth.federation.journal import Journal
-from fedauth.federation.local_grid import LocalGrid
+from fedauth.federation.local_grid import LocalGrid, partition_of
 from fedauth.federation.sandbox import open_sandbox
 from fedauth.ledger.terms import ETHER
 from fedauth.pages import BLUE, ORANGE, chart, plain
@@ -126,7 +126,7 @@ def _take_part(
     rows: list[dict[str, object]] = []
 
     def phone_of(context: Context) -> Participant:
-        return phones[int(context.node_config["partition-id"])]
+        return phones[partition_of(context)]
 
     def signer(context: Context) -> Signer:
         phone = phone_of(context)

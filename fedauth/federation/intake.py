@@ -86,7 +86,8 @@ class Intake:
         if isinstance(found, str):
             self.refusals.append(Refusal(alleged, found))
             return
-        (submission, weights), identity = found, found[0].claim.identity
+        submission, weights = found
+        identity = submission.claim.identity
         if earlier := self.submissions.get(identity):
             self.refusals.append(Refusal(identity, "duplicate"))
             if earlier.claim.update_hash <= submission.claim.update_hash:

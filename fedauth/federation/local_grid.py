@@ -15,10 +15,15 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from fedauth.parallel import in_parallel
 
-__all__ = ["LocalGrid", "Run"]
+__all__ = ["LocalGrid", "Run", "partition_of"]
 
 _RUN_ID = 1
 _FIRST_NODE = SUPERLINK_NODE_ID + 1
+
+
+def partition_of(context: Context) -> int:
+    """Return a simulated node's place among the nodes, from 0."""
+    return int(context.node_config["partition-id"])
 
 
 class LocalGrid(Grid):

@@ -9,6 +9,7 @@ from flwr.app import Context
 
 from fedauth.federation.client import Signer
 from fedauth.federation.journal import Journal
+from fedauth.federation.local_grid import partition_of
 from fedauth.identity import DeviceKey, seeded_centre, seeded_device_key
 from fedauth.ledger.development import fund
 from fedauth.ledger.directory import Location, connect
@@ -29,7 +30,7 @@ class Sandbox:
 
     def signer(self, context: Context) -> Signer:
         """Return what a node in this process needs to take part."""
-        key = self.keys[int(context.node_config["partition-id"])]
+        key = self.keys[partition_of(context)]
         return Signer(key, self.ledger.domain, self.published)
 
     def published(self) -> tuple[int, bytes] | None:

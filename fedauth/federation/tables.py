@@ -1,12 +1,11 @@
 """A task's history as tables. Rewards and trust are read from the chain, not from the journal."""
 
 import math
-from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
 from fedauth.federation.journal import Settled
-from fedauth.ledger.records import Entry
 from fedauth.ledger.terms import ETHER
 from fedauth.ledger.view import LedgerView
 
@@ -25,13 +24,8 @@ _UPDATE_COLUMNS = pl.Schema(
 )
 
 
-def update_table(rounds: Iterable[Settled], ledger: LedgerView) -> pl.DataFrame:
-    """Return one row for every reply, with its verdict and the reason."""
-    tables = (_replies(settled, ledger.entries(settled.round)) for settled in rounds)
-    return pl.concat([pl.DataFrame(schema=_UPDATE_COLUMNS), *tables])
-
-
-def _replies(settled: Settled, entries: Iterable[Entry]) -> pl.DataFrame:
+def reply_table(settled: Settled, ledger: LedgerView) -> pl.DataFrame:
+    """Return one row for each of a round's replies, with its verdict and the reason."""
     senders = (record.claim.identity for record in settled.records)
     reasons = dict(zip(senders, settled.reasons, strict=True))
     rows = [
@@ -46,25 +40,21 @@ def _replies(settled: Settled, entries: Iterable[Entry]) -> pl.DataFrame:
             "trust": entry.trust,
             "update_hash": entry.update_hash.hex(),
         }
-        for entry in entries
+        for entry in ledger.entries(settled.round)
     ]
     unpaid = {"round": settled.round, "authentic": False, "valid": False, "reward_ether": 0.0}
     rows += [vars(refusal) | unpaid for refusal in settled.refusals]
     return pl.DataFrame(rows, _UPDATE_COLUMNS).sort("identity", maintain_order=True)
 
 
-def round_table(rounds: Iterable[Settled]) -> pl.DataFrame:
-    """Return one row a round: who took part, what was measured and how long it took."""
-    rows = [
-        {
-            "round": settled.round,
-            "selected": len(settled.roster),
-            "authentic": len(settled.records),
-            "valid": sum(record.valid for record in settled.records),
-            "seconds": sum(cost.seconds for cost in settled.costs.values()),
-            "model_sha256": settled.model_hash.hex(),
-            **settled.metrics,
-        }
-        for settled in rounds
-    ]
-    return pl.DataFrame(rows, infer_schema_length=None)
+def round_row(settled: Settled) -> dict[str, Any]:
+    """Return who took part in a round, what was measured and how long it took."""
+    return {
+        "round": settled.round,
+        "selected": len(settled.roster),
+        "authentic": len(settled.records),
+        "valid": sum(record.valid for record in settled.records),
+        "seconds": sum(cost.seconds for cost in settled.costs.values()),
+        "model_sha256": settled.model_hash.hex(),
+        **settled.metrics,
+    }

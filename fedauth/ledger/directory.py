@@ -11,9 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from fedauth.errors import InputError
 from fedauth.identity import Wallet
 from fedauth.ledger.chain import Chain
-from fedauth.ledger.development import (
-    LOCAL_CHAIN_ID,
-)
+from fedauth.ledger.development import LOCAL_CHAIN_ID
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.records import Domain
 from fedauth.storage import Format

@@ -13,6 +13,7 @@ from flwr.clientapp import ClientApp
 from fedauth.app.client import Trainer, client_app
 from fedauth.auth.encoder import Encoder
 from fedauth.federation.client import Signer
+from fedauth.federation.local_grid import partition_of
 from fedauth.identity import DeviceKey
 from fedauth.ledger.records import Domain
 from fedauth.seeds import derive
@@ -53,25 +54,24 @@ class Nodes:
 
     def app(self) -> ClientApp:
         if self.scenario.device == "cpu":
-            return client_app(self._signer, lambda context: self._trainer(_index(context)).train)
+            return client_app(
+                self._signer, lambda context: self._trainer(partition_of(context)).train
+            )
         index_of = {key.identity: index for index, key in enumerate(self.keys)}
         fleet = Fleet(lambda name: self._trainer(index_of[name]), index_of, self.scenario.device)
         return client_app(
-            self._signer, lambda context: partial(fleet.train, self.keys[_index(context)].identity)
+            self._signer,
+            lambda context: partial(fleet.train, self.keys[partition_of(context)].identity),
         )
 
     def _signer(self, context: Context) -> Signer:
-        key = self.keys[_index(context)]
+        key = self.keys[partition_of(context)]
         available = partial(is_available, self.scenario, key.identity)
         return Signer(key, self.domain, self.snapshot.read, available)
 
     def _trainer(self, index: int) -> Trainer:
         identity, features = self.keys[index].identity, self.features[index].load()
         return Trainer(identity, self.scenario, self.encoder, features, simulated=True)
-
-
-def _index(context: Context) -> int:
-    return int(context.node_config["partition-id"])
 
 
 def is_available(scenario: Scenario, identity: str, number: int) -> bool:

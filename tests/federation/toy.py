@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from flwr.app import Message, RecordDict
 
 from fedauth.federation.client import signing_app
@@ -11,7 +12,7 @@ from fedauth.federation.journal import Journal
 from fedauth.federation.local_grid import LocalGrid
 from fedauth.federation.sandbox import Sandbox, open_sandbox
 from fedauth.federation.strategy import LedgerStrategy
-from fedauth.federation.tables import update_table
+from fedauth.federation.tables import reply_table
 from fedauth.federation.validation import MaeValidator
 from fedauth.federation.weights import pack, unpack
 
@@ -56,7 +57,7 @@ class Toy:
         return unpack(result.arrays)["w"]
 
     def rows(self, device):
-        table = update_table(self.journal.rounds(), self.sandbox.ledger)
+        table = pl.concat(reply_table(each, self.sandbox.ledger) for each in self.journal.rounds())
         return table.filter(identity=self.sandbox.keys[device].identity)
 
     def shares(self):
