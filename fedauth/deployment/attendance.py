@@ -4,10 +4,9 @@ import logging
 import time
 from collections.abc import Callable
 
-from flwr.clientapp.typing import ClientAppCallable
-
 from fedauth.deployment.node import FleetClient, open_supernode
 from fedauth.errors import NetworkError
+from fedauth.flower_internals.core import ClientAppCallable
 from fedauth.ledger.view import LedgerView
 
 POLL, RETRY = 1, 3  # seconds between questions to a SuperLink that answers, and one that does not

@@ -13,21 +13,26 @@ from dataclasses import dataclass
 from typing import cast
 
 from flwr.app import DEFAULT_TTL, Error, Message
-from flwr.app.message import make_message, remove_content_from_message
-from flwr.common.constant import NOOP_FLWR_AID, SUPERLINK_NODE_ID, ErrorCode
-from flwr.server.superlink.linkstate import InMemoryLinkState, LinkStateFactory
-from flwr.supercore.constant import NOOP_FEDERATION_ID, TaskType
-from flwr.supercore.heartbeat import HeartbeatSender
-from flwr.supercore.inflatable.inflatable_object import (
-    get_all_nested_objects,
-    get_object_tree,
-    no_object_id_recompute,
-)
-from flwr.supercore.task_identity import TaskIdentity
-from flwr.superlink.grid import InMemoryGrid
 
 from fedauth.deployment.replies import read_content
 from fedauth.errors import NetworkError
+from fedauth.flower_internals.core import ErrorCode, act_as_server, set_message_id
+from fedauth.flower_internals.superlink import (
+    NOOP_FEDERATION_ID,
+    NOOP_FLWR_AID,
+    HeartbeatSender,
+    InMemoryGrid,
+    InMemoryLinkState,
+    LinkStateFactory,
+    TaskType,
+)
+from fedauth.flower_internals.transport import (
+    get_all_nested_objects,
+    get_object_tree,
+    make_message,
+    no_object_id_recompute,
+    remove_content_from_message,
+)
 
 MEANWHILE = 1  # seconds between calls
 _SOONEST = 0.01  # seconds until the first look for replies
@@ -128,7 +133,7 @@ class LinkGrid(InMemoryGrid):
             self._arriving.clear()
 
     def _store_objects(self, message: Message) -> None:
-        message.metadata.__dict__["_message_id"] = message.object_id
+        set_message_id(message, message.object_id)
         store, objects = self.state.object_store, get_all_nested_objects(message)
         for name in store.preregister(self.run.run_id, get_object_tree(message)):
             store.put(name, objects[name].deflate())
@@ -166,8 +171,7 @@ def open_grid(state_factory: LinkStateFactory) -> Iterator[LinkGrid]:
     state.claim_task(task_id)
     state.activate_task(task_id)
     grid.set_run(run)
-    TaskIdentity.run_id, TaskIdentity.task_id = run_id, task_id
-    TaskIdentity.node_id = SUPERLINK_NODE_ID
+    act_as_server(run_id, task_id)
     heartbeat = HeartbeatSender(lambda: state.acknowledge_task_heartbeat(task_id))
     heartbeat.start()
     try:

@@ -12,15 +12,21 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from flwr.common.constant import SYSTEM_TIME_TOLERANCE, TIMESTAMP_HEADER, TIMESTAMP_TOLERANCE
-from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER, FLEET_HTTP_SIGNATURE_HEADER
-from flwr.supercore.primitives.asymmetric import bytes_to_public_key, verify_signature
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fedauth.deployment.grid import Credit, LinkGrid
+from fedauth.flower_internals.transport import (
+    FLEET_HTTP_PUBLIC_KEY_HEADER,
+    FLEET_HTTP_SIGNATURE_HEADER,
+    SYSTEM_TIME_TOLERANCE,
+    TIMESTAMP_HEADER,
+    TIMESTAMP_TOLERANCE,
+    bytes_to_public_key,
+    verify_signature,
+)
 
 UPLOAD_ROUTES = {"/v1/fleet/push-messages", "/v1/fleet/push-object"}
 DOWNLOAD_ROUTE, POLL_ROUTE = "/v1/fleet/pull-object", "/v1/fleet/pull-messages"

@@ -15,16 +15,19 @@ from typing import cast
 
 import uvicorn
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
-from flwr.common.constant import HEARTBEAT_MIN_INTERVAL, NOOP_ACCOUNT_NAME, NOOP_FLWR_AID
-from flwr.server.superlink.linkstate import InMemoryLinkState
-from flwr.supercore.primitives.asymmetric import public_key_to_bytes
-from flwr.superlink.main import create_app
 
 from fedauth.deployment.address import Address
 from fedauth.deployment.calls import RemoteTrustee
 from fedauth.deployment.grid import LinkGrid, open_grid
 from fedauth.deployment.guard import Guard
 from fedauth.errors import NetworkError
+from fedauth.flower_internals.superlink import (
+    NOOP_ACCOUNT_NAME,
+    NOOP_FLWR_AID,
+    InMemoryLinkState,
+    create_app,
+)
+from fedauth.flower_internals.transport import HEARTBEAT_MIN_INTERVAL, public_key_to_bytes
 
 _SHUTDOWN = 5  # seconds that open requests get to finish
 _IDLE_LAYER = re.compile(r"\.(Control|FleetEventLog)\w*Middleware")

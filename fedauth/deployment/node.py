@@ -12,27 +12,36 @@ from threading import Event, Thread
 import httpx
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 from flwr.app import Context, Error, Message, RecordDict
-from flwr.app.message import remove_content_from_message
-from flwr.clientapp.typing import ClientAppCallable
-from flwr.common.constant import HEARTBEAT_MIN_INTERVAL, ErrorCode
-from flwr.common.serde import message_from_proto, message_to_proto
-from flwr.proto import fleet_pb2 as fleet
-from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
-from flwr.proto.node_pb2 import Node
-from flwr.supercore.inflatable import inflatable_protobuf_utils as calls
-from flwr.supercore.inflatable import inflatable_utils as objects
-from flwr.supercore.inflatable.inflatable_object import (
-    UnexpectedObjectContentError,
-    get_all_nested_objects,
-    get_object_tree,
-)
-from flwr.supercore.primitives.asymmetric import public_key_to_bytes
-from flwr.supernode.fleet_http_client import FleetHttpClient
-from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
 from fedauth.deployment.address import Address
 from fedauth.deployment.credentials import pinned
 from fedauth.errors import InputError, NetworkError
+from fedauth.flower_internals.core import ClientAppCallable, ErrorCode, set_message_id
+from fedauth.flower_internals.transport import (
+    HEARTBEAT_MIN_INTERVAL,
+    ActivateNodeRequest,
+    DeactivateNodeRequest,
+    FleetHttpClient,
+    Node,
+    NodeAuthHttpInterceptor,
+    ObjectPullError,
+    ObjectPushError,
+    PullMessagesRequest,
+    PushMessagesRequest,
+    SendNodeHeartbeatRequest,
+    UnexpectedObjectContentError,
+    get_all_nested_objects,
+    get_object_tree,
+    make_confirm_message_received_fn_protobuf,
+    make_pull_object_fn_protobuf,
+    make_push_object_fn_protobuf,
+    message_from_proto,
+    message_to_proto,
+    public_key_to_bytes,
+    pull_and_inflate_object_from_tree,
+    push_objects,
+    remove_content_from_message,
+)
 
 TIMEOUT = 30  # seconds for one request, and for a message's content to become available
 BEAT = HEARTBEAT_MIN_INTERVAL / 2  # seconds; the SuperLink gives a node up after four of them
@@ -78,10 +87,10 @@ class SuperNode:
     def leave(self) -> None:
         if node := self._node:
             with suppress(httpx.HTTPError):  # the SuperLink may have gone first
-                self._client.DeactivateNode(fleet.DeactivateNodeRequest(node_id=node.node_id))
+                self._client.DeactivateNode(DeactivateNodeRequest(node_id=node.node_id))
 
     def _activate(self) -> Node:
-        request = fleet.ActivateNodeRequest(
+        request = ActivateNodeRequest(
             public_key=self._client.public_key, heartbeat_interval=HEARTBEAT_MIN_INTERVAL
         )
         node = Node(node_id=self._client.ActivateNode(request).node_id)
@@ -90,17 +99,15 @@ class SuperNode:
 
     def _receive(self, node: Node) -> Message | None:
         client = self._client
-        pulled = client.PullMessages(fleet.PullMessagesRequest(node=node))
+        pulled = client.PullMessages(PullMessagesRequest(node=node))
         if not pulled.messages_list:
             return None
         message = message_from_proto(pulled.messages_list[0])
         run_id = message.metadata.run_id
-        message.content = objects.pull_and_inflate_object_from_tree(
+        message.content = pull_and_inflate_object_from_tree(
             pulled.message_object_trees[0],
-            calls.make_pull_object_fn_protobuf(client.PullObject, node, run_id),
-            calls.make_confirm_message_received_fn_protobuf(
-                client.ConfirmMessageReceived, node, run_id
-            ),
+            make_pull_object_fn_protobuf(client.PullObject, node, run_id),
+            make_confirm_message_received_fn_protobuf(client.ConfirmMessageReceived, node, run_id),
             return_type=Message,
             max_time=TIMEOUT,
         ).content
@@ -117,20 +124,20 @@ class SuperNode:
             return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION), reply_to=message)
 
     def _send(self, node: Node, reply: Message) -> None:
-        reply.metadata.__dict__["_message_id"] = reply.object_id
+        set_message_id(reply, reply.object_id)
         pushed = self._client.PushMessages(
-            fleet.PushMessagesRequest(
+            PushMessagesRequest(
                 node=node,
                 messages_list=[message_to_proto(remove_content_from_message(reply))],
                 message_object_trees=[get_object_tree(reply)],
             )
         )
-        push = calls.make_push_object_fn_protobuf(
+        push = make_push_object_fn_protobuf(
             self._client.PushObject, node, reply.metadata.run_id, pushed.session_id
         )
         if not (missing := set(pushed.objects_to_push)):  # Flower refuses by asking for nothing
             logging.getLogger(__name__).warning(_TOO_LATE)
-        objects.push_objects(get_all_nested_objects(reply), push, object_ids_to_push=missing)
+        push_objects(get_all_nested_objects(reply), push, object_ids_to_push=missing)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -158,7 +165,7 @@ class SuperNode:
                     f"{address} does not hold the invitation's certificate; check --server"
                 ) from None
             raise NetworkError(f"{address} does not answer") from None
-        except (objects.ObjectPullError, objects.ObjectPushError):
+        except (ObjectPullError, ObjectPushError):
             raise NetworkError(f"{address} dropped a message before it had arrived") from None
         except (LookupError, TypeError, ValueError, UnexpectedObjectContentError):
             raise NetworkError(f"{address} sent a message that cannot be read") from None

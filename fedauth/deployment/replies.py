@@ -9,15 +9,14 @@ from collections import Counter
 from typing import cast
 
 from flwr.app import Message, RecordDict
-from flwr.supercore.inflatable.inflatable_object import (
+
+from fedauth.flower_internals.superlink import ObjectStore
+from fedauth.flower_internals.transport import (
     get_object_body,
     get_object_head_values_from_object_content,
-)
-from flwr.supercore.inflatable.inflatable_utils import (
     inflatable_class_registry,
     inflate_object_from_contents,
 )
-from flwr.supercore.object_store import ObjectStore
 
 _DEEPEST = 5  # a message, its records, one record, an array, a chunk
 

@@ -8,7 +8,6 @@ from functools import lru_cache
 
 from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordDict
 from flwr.clientapp import ClientApp
-from flwr.clientapp.typing import ClientAppCallable, Mod
 
 from fedauth.arrays import Floats
 from fedauth.errors import SignatureError
@@ -28,6 +27,7 @@ from fedauth.federation.messages import (
 from fedauth.federation.sealing.encoding import Encoding
 from fedauth.federation.sealing.envelope import context_of, seal
 from fedauth.federation.weights import pack, unpack, weights_hash
+from fedauth.flower_internals.core import ClientAppCallable, Mod
 from fedauth.identity import DeviceKey, sign
 from fedauth.ledger.records import Claim, Domain
 from fedauth.ledger.terms import Trustee

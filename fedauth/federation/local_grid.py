@@ -1,22 +1,21 @@
-"""A Flower `Grid` whose nodes live in this process.
-
-`Run` and `TaskIdentity` are not part of Flower's public API. Only this module imports them.
-"""
+"""A Flower `Grid` whose nodes live in this process."""
 
 import logging
 from collections.abc import Iterable
 
 from flwr.app import Context, Error, Message, RecordDict
-from flwr.clientapp.typing import ClientAppCallable
-from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.serverapp import Grid
-from flwr.supercore.run import Run
-from flwr.supercore.task_identity import TaskIdentity
 
 from fedauth.errors import InputError
+from fedauth.flower_internals.core import (
+    SUPERLINK_NODE_ID,
+    ClientAppCallable,
+    ErrorCode,
+    Run,
+    act_as_server,
+    set_message_id,
+)
 from fedauth.parallel import in_parallel
-
-__all__ = ["LocalGrid", "Run", "partition_of"]
 
 _RUN_ID = 1
 _FIRST_NODE = SUPERLINK_NODE_ID + 1
@@ -50,8 +49,7 @@ class LocalGrid(Grid):
 
     def set_run(self, run: Run) -> None:
         self._run = run
-        TaskIdentity.run_id, TaskIdentity.task_id = run.run_id, run.run_id
-        TaskIdentity.node_id = SUPERLINK_NODE_ID
+        act_as_server(run.run_id, run.run_id)
 
     @property
     def run(self) -> Run:
@@ -73,8 +71,8 @@ class LocalGrid(Grid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         pushed = {str(number): m for number, m in enumerate(messages, self._count)}
         self._count += len(pushed)
-        for name, message in pushed.items():  # as Flower's own grids do, for the reply to name
-            vars(message.metadata)["_message_id"] = name
+        for name, message in pushed.items():
+            set_message_id(message, name)
         self._pushed |= pushed
         return list(pushed)
 

@@ -6,8 +6,8 @@ from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
 
 from fedauth.errors import FedauthError
-from fedauth.federation.local_grid import Run
 from fedauth.federation.messages import ROLL_CALL, round_of
+from fedauth.flower_internals.core import Run
 from fedauth.simulation.coalition import Coalition
 
 
