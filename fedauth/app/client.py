@@ -11,7 +11,7 @@ from flwr.clientapp import ClientApp
 from fedauth.arrays import Floats
 from fedauth.federation.client import Signer, signing_app
 from fedauth.federation.measuring import NO_CODE
-from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, only_arrays, round_of
+from fedauth.federation.messages import ARRAYS, CONFIG, SELECTED, only_arrays, round_of
 from fedauth.federation.weights import pack, unpack
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
@@ -29,8 +29,9 @@ class Client:
     trainer: Trainer[Any]
     data: Any
     seed: int
+    """The task's in a simulation, and a secret on a real device."""
     simulated: bool = False
-    """Everyone knows the task's seed, so only a simulation may draw gradient noise from it."""
+    """Only a simulation may draw gradient noise from its seed."""
     code: Floats = field(default_factory=lambda: NO_CODE)
     _noised: dict[int, Arrays] = field(default_factory=dict, init=False)
 
@@ -70,7 +71,7 @@ def client_app(
 
 def read_assignment(message: Message) -> Assignment:
     content, config = message.content, message.content.config_records[CONFIG]
-    selected = cast(list[str], config[ROSTER])
+    selected = cast(list[str], config[SELECTED])
     return Assignment(round_of(content), unpack(only_arrays(content)), selected, config)
 
 

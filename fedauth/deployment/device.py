@@ -97,7 +97,9 @@ class Participant:
     def _client_app(self) -> ClientApp:
         key, ledger, trainer = self.key, self.ledger, self.invitation.trainer
         code = trainer.code(subkey(key.secret, "fedauth code", ledger.domain.separator))
-        client = Client(key.identity, trainer, self.data, self.invitation.agreement.seed, code=code)
+        # Whoever could foresee a device's dropout or input noise could find its part of a sum.
+        seed = int.from_bytes(subkey(key.secret, "fedauth training", ledger.domain.separator))
+        client = Client(key.identity, trainer, self.data, seed, code=code)
         signer = Signer(
             key, ledger.domain, lambda: self._open, trustees=ledger.terms.trustees, code=code
         )

@@ -22,7 +22,7 @@ class Selection:
     """A round before its updates have come."""
 
     number: int
-    roster: Sequence[str]
+    selected: Sequence[str]
     trust: Mapping[str, float]
     """Of every enrolled device."""
     gate: Gate | None
@@ -45,15 +45,15 @@ class Aggregation:
             )
 
     def prepare(
-        self, number: int, state: State, roster: Sequence[str], trust: Mapping[str, float]
+        self, number: int, state: State, selected: Sequence[str], trust: Mapping[str, float]
     ) -> Selection:
-        gate = Gate.of(self.judge, number, state, roster, sorted(trust))
+        gate = Gate.of(self.judge, number, state, selected, sorted(trust))
         if self.trustees and (not gate or self.journal.keep_updates):
             raise InputError(
                 "the task's updates are sealed, so they cannot be kept, and no defense or "
                 "validator can read them whole"
             )
-        return Selection(number, roster, trust, gate)
+        return Selection(number, selected, trust, gate)
 
     def decide(
         self,
@@ -76,7 +76,7 @@ class Aggregation:
                 selection.number,
                 state,
                 submitted,
-                roster=selection.roster,
+                roster=selection.selected,
                 trust=trust,
                 stopwatch=stopwatch,
             )

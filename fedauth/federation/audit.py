@@ -21,7 +21,7 @@ from fedauth.federation.sealing.waiting import Waiting
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.weights import Layout, weights_hash
 from fedauth.ledger.audit import ChainAudit
-from fedauth.ledger.history import Round
+from fedauth.ledger.history import RoundHistory
 from fedauth.ledger.records import Entry, Record
 from fedauth.ledger.terms import NEWCOMER_TRUST
 from fedauth.scratch import scratch_folder
@@ -141,7 +141,7 @@ def _decide_again(
     return state
 
 
-def _was_given_up(found: Round, chain: ChainAudit) -> bool:
+def _was_given_up(found: RoundHistory, chain: ChainAudit) -> bool:
     """The first contract could end such a round only by finishing it with its parent."""
     return found.abandoned or (chain.version == 1 and found.model_hash == found.parent_hash)
 

@@ -33,7 +33,7 @@ _MEASUREMENTS = Format("measurements", 1, checksum="required")
 _Stored = TypeVar("_Stored", bound=BaseModel)
 
 
-class Decision(BaseModel):
+class JournalEntry(BaseModel):
     """What the requester made of a round."""
 
     model_config = ConfigDict(
@@ -64,7 +64,7 @@ class Decision(BaseModel):
         return self
 
 
-class Settled(Decision):
+class Settled(JournalEntry):
     """A round that the chain has settled. Rewards and trust are read from the chain."""
 
     costs: dict[str, Cost]
@@ -114,10 +114,10 @@ class Journal:
                 f"{free / 1e9:.1f} GB free"
             )
 
-    def commit(self, decision: Decision, state: State, inputs: KeptRound | None = None) -> None:
+    def commit(self, entry: JournalEntry, state: State, inputs: KeptRound | None = None) -> None:
         """Make a round final. Updates, and moments of them, are for the requester's eyes only."""
         if self.keep_updates and inputs:
-            path = self.parent_path(decision.round)
+            path = self.parent_path(entry.round)
             for position, weights in enumerate(inputs.submitted.values(), 1):
                 MODEL.write_arrays(update_path(path.parent, position), weights, {}, private=True)
             header = {
@@ -127,10 +127,10 @@ class Journal:
             }
             _PARENT.write_arrays(path, inputs.parent, header, private=True)
         arrays = _prefixed({part.name: getattr(state, part.name) for part in fields(State)})
-        header = _plain(decision)
+        header = _plain(entry)
         _CHECKPOINT.write_arrays(self._checkpoint, arrays, header, private=True)
 
-    def checkpoint(self) -> tuple[Decision, State] | None:
+    def checkpoint(self) -> tuple[JournalEntry, State] | None:
         """Return the latest committed round, and the state that it led to.
 
         The rounds before it are read too, so that a run does not find one damaged at its end.
@@ -138,13 +138,13 @@ class Journal:
         if not self._checkpoint.exists():
             return None
         state, header = _read_state(self._checkpoint)
-        decision = _validated(Decision, header, self._checkpoint)
+        entry = _validated(JournalEntry, header, self._checkpoint)
         # In a checkpoint of 0.1.0, only this shows damage.
-        if weights_hash(state.model) != decision.model_hash:
+        if weights_hash(state.model) != entry.model_hash:
             raise DamagedFileError(self._checkpoint, "its model is not the one that it names")
-        for number in range(1, decision.round):
+        for number in range(1, entry.round):
             self._read_round(number)
-        return decision, state
+        return entry, state
 
     def keep_previous_state(self) -> None:
         """Keep the checkpoint until the next round is closed, since that may be abandoned."""
@@ -229,9 +229,9 @@ def _under(group: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
-def _plain(decision: Decision) -> Any:
+def _plain(entry: JournalEntry) -> Any:
     """Only pydantic's own encoder spells an infinite MAE as text, which JSON needs."""
-    return json.loads(decision.model_dump_json())
+    return json.loads(entry.model_dump_json())
 
 
 def _validated(kind: type[_Stored], stored: Any, path: Path) -> _Stored:

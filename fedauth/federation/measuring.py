@@ -13,7 +13,7 @@ from threading import Lock
 import numpy as np
 
 from fedauth.arrays import Floats, Ints, Mask
-from fedauth.federation.validation import Check, Exam, Inspection, lengths
+from fedauth.federation.validation import Check, Exam, Inspection, norms
 from fedauth.sharing.circuit import Circuit, Measurements, Rows
 from fedauth.sharing.fixed import encode
 from fedauth.sharing.ring import signed, to_ring
@@ -63,7 +63,7 @@ class MeasuredExam(Exam):
 
     def bound(self, clip: float = CLIP) -> float:
         """Return the norm to which devices shorten their updates."""
-        return clip * float(np.median(lengths(self.references))) or 1
+        return clip * float(np.median(norms(self.references))) or 1
 
     def wires(self) -> tuple[Wire, Wire]:
         """Return the update and the code."""
@@ -79,7 +79,7 @@ class MeasuredExam(Exam):
         found = rubric.inspect(row_of(circuit.read(circuit.table([values])), 0))
         # The gate would have had the device shorten it. This defense may not.
         with np.errstate(over="ignore"):
-            size = Check("too long", float(lengths(update)), _LONGEST * self.bound())
+            size = Check("too long", float(norms(update)), _LONGEST * self.bound())
         found = replace(found, checks=[*found.checks, size])
         pairs = [values[output.steps[0]] for output in circuit.outputs.values() if output.of_pairs]
         return replace(found, fingerprint=signed(pairs[0]).astype(float) if pairs else update)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fedauth.errors import InputError, LedgerError, NotReadyError
-from fedauth.federation.journal import CHECKPOINT_FILE, Decision, Journal
+from fedauth.federation.journal import CHECKPOINT_FILE, Journal, JournalEntry
 from fedauth.federation.key_changes import KeyChanges
 from fedauth.federation.steady import steadily
 from fedauth.ledger.chain import SupersededError
@@ -81,24 +81,22 @@ class Settlement:
         if self._started and self.ledger.status().round < self._started[0]:
             self.in_round(*self._started, lambda: None)
 
-    def finish(self, decision: Decision) -> None:
+    def finish(self, entry: JournalEntry) -> None:
         """Settle a round that has started, and publish its model."""
-        number, records, approval = decision.round, decision.records, decision.approval
-        if decision.abandoned:
+        number, records, approval = entry.round, entry.records, entry.approval
+        if entry.abandoned:
             if records and (approval or not self.ledger.terms.trustees):
                 self.ledger.pay(number, records, approval)  # as it had, before it was abandoned
             self.ledger.abandon(number)
         else:
-            self.ledger.settle(
-                number, records, decision.model_hash, approval=approval, mae=decision.mae
-            )
+            self.ledger.settle(number, records, entry.model_hash, approval=approval, mae=entry.mae)
 
-    def abandoned(self, number: int) -> Decision | None:
+    def abandoned(self, number: int) -> JournalEntry | None:
         """Return what the chain has of a round, if that was abandoned or has expired."""
         if not (found := [r for r in self.ledger.rounds() if r.number == number and r.abandoned]):
             return None
         entries = [*self.ledger.entries(number)]
-        return Decision(
+        return JournalEntry(
             round=number,
             roster=[entry.identity for entry in entries],
             records=[

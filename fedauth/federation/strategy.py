@@ -16,8 +16,8 @@ from fedauth.federation.aggregation import Aggregation, Selection
 from fedauth.federation.decision import Judge, State
 from fedauth.federation.defenses import Defense, ProofOfQuality
 from fedauth.federation.intake import Expectation, Intake
-from fedauth.federation.journal import CHECKPOINT_FILE, Decision, Journal, KeptRound, Settled
-from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, ROUND
+from fedauth.federation.journal import CHECKPOINT_FILE, Journal, JournalEntry, KeptRound, Settled
+from fedauth.federation.messages import ARRAYS, CONFIG, ROUND, SELECTED
 from fedauth.federation.optimizer import OptimizerSettings
 from fedauth.federation.sealing.sealed import Trustees
 from fedauth.federation.selection import roll_call, select, wait_for_nodes
@@ -147,7 +147,7 @@ class LedgerStrategy(Strategy):
         if server_round <= (self._resume(arrays) if self._done is None else self._done):
             return []
         parent_hash, self._stopwatch = weights_hash(unpack(arrays)), Stopwatch()
-        if server_round > 1 and parent_hash != self._decision.model_hash:
+        if server_round > 1 and parent_hash != self._entry.model_hash:
             raise InputError(
                 f"round {server_round} must start from the model that the last one published; a "
                 "strategy that wraps LedgerStrategy cannot change it, but a Defense can"
@@ -158,7 +158,9 @@ class LedgerStrategy(Strategy):
         self._open = self._select(grid, server_round, parent_hash)
         selection = self._open.selection
         asked = selection.gate.encoding.config if selection.gate else {}
-        config = ConfigRecord({**config, **asked, ROUND: server_round, ROSTER: [*selection.roster]})
+        config = ConfigRecord(
+            {**config, **asked, ROUND: server_round, SELECTED: [*selection.selected]}
+        )
         content = RecordDict({ARRAYS: arrays, CONFIG: config})
         return [
             Message(content, node, "train", ttl=self.timeout, group_id=str(server_round))
@@ -178,7 +180,7 @@ class LedgerStrategy(Strategy):
         self._settle()
         if len(self._failures) >= self.failed_rounds > 0:
             raise NodeError(self._failures.pop())
-        selected, records = self._decision.roster, self._decision.records
+        selected, records = self._entry.roster, self._entry.records
         valid = sum(record.valid for record in records)
         counts = {"selected": len(selected), "authentic": len(records), "valid": valid}
         return pack(self.state.model), MetricRecord({**counts})
@@ -207,12 +209,12 @@ class LedgerStrategy(Strategy):
             raise InputError("the model has nothing to train: no array of finite, floating values")
         self.state, self._done, self._stopwatch = State(initial), 0, Stopwatch()
         if checkpoint:
-            self._decision, stored = checkpoint
+            self._entry, stored = checkpoint
             if not layout.fits(stored.model):
                 raise InputError(f"{self.journal.directory} holds the run of another model")
             self.state = replace(stored, model={name: stored.model[name] for name in initial})
-            ended = self.settlement.abandoned(self._decision.round)
-            if ended and not self._decision.abandoned:
+            ended = self.settlement.abandoned(self._entry.round)
+            if ended and not self._entry.abandoned:
                 self._give_up(ended, initial)
             self._settle()
         while abandoned := self.settlement.abandoned(self._done + 1):
@@ -221,27 +223,27 @@ class LedgerStrategy(Strategy):
         steadily(self.ledger.chain, partial(self.settlement.require_journalled, self._done))
         return self._done
 
-    def _give_up(self, abandoned: Decision, initial: Arrays) -> None:
+    def _give_up(self, abandoned: JournalEntry, initial: Arrays) -> None:
         """Undo the committed round, since it was abandoned before the chain had its model."""
-        number, paid = abandoned.round, len(abandoned.records) == len(self._decision.records)
+        number, paid = abandoned.round, len(abandoned.records) == len(self._entry.records)
         if paid and self.state.sum:  # one trustee may have moved on, and then the other must
             self.settlement.patiently(partial(self._aggregation.conclude, number, self.state))
         before = self.journal.previous_state() if number > 1 else State(initial)
         if before:
             self.state = replace(before, model={name: before.model[name] for name in initial})
         self._skip(
-            abandoned.model_copy(update={"approval": self._decision.approval if paid else None})
+            abandoned.model_copy(update={"approval": self._entry.approval if paid else None})
         )
 
-    def _skip(self, abandoned: Decision) -> None:
+    def _skip(self, abandoned: JournalEntry) -> None:
         if abandoned.parent_hash != weights_hash(self.state.model):
             raise InputError(
                 f"round {abandoned.round} was abandoned with another model than "
                 f"{self.journal.directory} now holds; restore its {CHECKPOINT_FILE}, or get the "
                 "budget back with `chain close`"
             )
-        self._decision, self.state = abandoned, replace(self.state, sum={})
-        self.journal.commit(self._decision, self.state)
+        self._entry, self.state = abandoned, replace(self.state, sum={})
+        self.journal.commit(self._entry, self.state)
 
     def _select(self, grid: Grid, number: int, parent_hash: bytes) -> _OpenRound:
         ledger, stopwatch = self.ledger, self._stopwatch
@@ -300,9 +302,9 @@ class LedgerStrategy(Strategy):
         ruling, self.state = self.settlement.in_round(
             selection.number, parent_hash, lambda: self._aggregation.decide(*arguments)
         )
-        self._decision = Decision(
+        self._entry = JournalEntry(
             round=selection.number,
-            roster=[*selection.roster],
+            roster=[*selection.selected],
             refusals=sorted(intake.refusals),
             parent_hash=parent_hash,
             model_hash=parent_hash,
@@ -316,37 +318,35 @@ class LedgerStrategy(Strategy):
         if not self.state.sum:
             mae = self._judge.mae(self.state.model)
             ended = {"model_hash": weights_hash(self.state.model), "mae": mae}
-            self._decision = self._decision.model_copy(update=ended)
+            self._entry = self._entry.model_copy(update=ended)
         with self._stopwatch.stage("journal"):
-            self.journal.commit(self._decision, self.state, inputs)
+            self.journal.commit(self._entry, self.state, inputs)
 
     def _conclude(self) -> State:
-        decision = self._decision
+        entry = self._entry
         with self._stopwatch.stage("settle"):
-            self.ledger.pay(decision.round, decision.records, decision.approval)
+            self.ledger.pay(entry.round, entry.records, entry.approval)
         with self._stopwatch.stage("aggregate"):
-            return self._aggregation.conclude(decision.round, self.state)
+            return self._aggregation.conclude(entry.round, self.state)
 
     def _settle(self) -> None:
         """Put the committed round on the chain and close it. Either may have been done before."""
-        in_round = partial(
-            self.settlement.in_round, self._decision.round, self._decision.parent_hash
-        )
+        in_round = partial(self.settlement.in_round, self._entry.round, self._entry.parent_hash)
         if self.state.sum:
             self.state = in_round(self._conclude)
             self._advance()
-        decision, stopwatch = self._decision, self._stopwatch
+        entry, stopwatch = self._entry, self._stopwatch
         with stopwatch.stage("settle"):
-            in_round(partial(self.settlement.finish, decision))
-        self.journal.waiting.forget(decision.released)
+            in_round(partial(self.settlement.finish, entry))
+        self.journal.waiting.forget(entry.released)
         if not self._judge.rounds:  # under another strategy, any round may be the last
             self.journal.write_model(self.state.model)
-        if not self.journal.is_closed(decision.round):
+        if not self.journal.is_closed(entry.round):
             with stopwatch.stage("evaluate"):
-                metrics = self._evaluated(decision.round)
-            closed = Settled(**dict(decision), costs=stopwatch.costs, metrics=metrics)
+                metrics = self._evaluated(entry.round)
+            closed = Settled(**dict(entry), costs=stopwatch.costs, metrics=metrics)
             self.journal.close_round(closed)
-        self._done = decision.round
+        self._done = entry.round
 
     def _evaluated(self, number: int) -> dict[str, float]:
         metrics = self._evaluate(number, pack(self.state.model)) if self._evaluate else None

@@ -195,11 +195,11 @@ def _gain(before: float, after: float, opposite: float) -> int:
     return math.ceil(min(100 * (opposite - after) / before, 12)) if better else 0
 
 
-def lengths(vectors: Floats) -> Floats:
+def norms(vectors: Floats) -> Floats:
     return np.asarray(np.sqrt(np.vecdot(vectors, vectors)))
 
 
 def unit(vectors: Floats) -> Floats:
     """Scale each row to length 1. A row of zeros stays zero."""
-    sizes = lengths(vectors)[..., None]
+    sizes = norms(vectors)[..., None]
     return np.asarray(vectors / np.where(sizes > 0, sizes, 1))

@@ -12,7 +12,7 @@ from fedauth.errors import AuditError, LedgerError
 from fedauth.ledger.books import Books
 from fedauth.ledger.development import LOCAL_CHAIN_ID
 from fedauth.ledger.directory import CHAIN_FILE, Location, open_ledger
-from fedauth.ledger.history import Round
+from fedauth.ledger.history import RoundHistory
 from fedauth.ledger.local import LocalChain
 from fedauth.ledger.records import Entry
 from fedauth.ledger.rewards import RewardRule
@@ -27,7 +27,7 @@ class ChainAudit:
 
     checked: list[str]
     terms: Terms
-    rounds: list[Round]
+    rounds: list[RoundHistory]
     entries: list[Entry]
     version: int
     """Of the contract."""

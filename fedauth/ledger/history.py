@@ -33,7 +33,7 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Round:
+class RoundHistory:
     """A round that has started. It has no `model_hash` until it has ended."""
 
     number: int
@@ -57,13 +57,13 @@ class History:
     devices: dict[str, Device] = field(default_factory=dict)
     identities: dict[str, str] = field(default_factory=dict)  # by account, retired ones too
     balances: Counter[str] = field(default_factory=Counter)
-    rounds: dict[int, Round] = field(default_factory=dict)
+    rounds: dict[int, RoundHistory] = field(default_factory=dict)
     latest_entries: list[Entry] = field(default_factory=list)
     refund: int | None = None
     events: int = 0
 
     @property
-    def open_round(self) -> Round | None:
+    def open_round(self) -> RoundHistory | None:
         latest = self.rounds.get(len(self.rounds))
         return latest if latest and latest.model_hash is None else None
 
@@ -79,7 +79,7 @@ class History:
             case "UpdateRecorded", (_, number, *_):
                 self._record(unpack_entry(event, self.rounds[number].parent_hash))
             case "RoundStarted", (number, parent_hash):
-                self.rounds[number] = Round(number, parent_hash, event.log.block)
+                self.rounds[number] = RoundHistory(number, parent_hash, event.log.block)
                 self.latest_entries = []
             case "RoundApproved", (number, evidence):
                 self.rounds[number] = replace(self.rounds[number], evidence=evidence)

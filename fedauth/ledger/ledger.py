@@ -10,7 +10,7 @@ from fedauth.errors import InputError, LedgerError, SignatureError
 from fedauth.identity import Wallet, identity_bytes
 from fedauth.ledger import abi
 from fedauth.ledger.chain import Chain
-from fedauth.ledger.history import Round
+from fedauth.ledger.history import RoundHistory
 from fedauth.ledger.records import Approval, Enrolment, Entry, Record, verify_enrolment
 from fedauth.ledger.structs import (
     NOTHING,
@@ -207,7 +207,7 @@ class Ledger(Writer):
 
     def _unrecorded(
         self, number: int, records: Sequence[Record], approval: Approval | None
-    ) -> tuple[Round, list[Record]]:
+    ) -> tuple[RoundHistory, list[Record]]:
         if not (started := self._caught_up().rounds.get(number)):
             raise BehindError(f"round {number} has not started")
         if approval and started.evidence not in (None, approval.evidence):
@@ -223,7 +223,7 @@ class Ledger(Writer):
 
     def _send_records(
         self,
-        started: Round,
+        started: RoundHistory,
         records: list[Record],
         approval: Approval | None,
         result: tuple[bytes, int] | None,

@@ -33,7 +33,7 @@ from fedauth.ledger.chain import (
 )
 from fedauth.ledger.development import FAUCET, LOCAL_CHAIN_ID
 from fedauth.ledger.soundness import require_sound
-from fedauth.ledger.store import TABLES, Store
+from fedauth.ledger.store import TABLES, BlockStore
 from fedauth.ledger.terms import ETHER
 
 GAS_PRICE = 10**9
@@ -50,7 +50,7 @@ class LocalChain(Chain):
     gas_limit = TRANSACTION_GAS_CAP
 
     def __init__(self, path: Path | None = None) -> None:
-        self._store = Store(path)
+        self._store = BlockStore(path)
         self._database = AtomicDB(self._store)
         if not any(self._store.run("SELECT 1 FROM nodes LIMIT 1")):
             with self._store.writing():

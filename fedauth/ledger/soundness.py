@@ -8,12 +8,12 @@ from eth_typing import BlockNumber, Hash32
 from rlp import RLPException, decode  # type: ignore[import-untyped]
 from rlp.codec import encode_raw  # type: ignore[import-untyped]
 
-from fedauth.ledger.store import TABLES, DamagedChainError, Store
+from fedauth.ledger.store import TABLES, BlockStore, DamagedChainError
 
 _PARENT, _RECEIPTS = 0, 5  # places in a block's header
 
 
-def require_sound(store: Store) -> None:
+def require_sound(store: BlockStore) -> None:
     """Raise unless every row is as it was written. Only an audit shows that it was right then."""
     with store.reading():
         try:
@@ -24,7 +24,7 @@ def require_sound(store: Store) -> None:
         raise DamagedChainError(f"{store.name}: damaged: {fault}; restore it from a copy")
 
 
-def _faults(store: Store) -> Iterator[str]:
+def _faults(store: BlockStore) -> Iterator[str]:
     # This holds every key to its index, so no row can have been lost or renamed.
     if list(store.run("PRAGMA integrity_check(1)")) != [("ok",)]:
         yield "its pages do not fit together"
@@ -37,7 +37,7 @@ def _faults(store: Store) -> Iterator[str]:
     yield from _faults_of_blocks(store)
 
 
-def _faults_of_blocks(store: Store) -> Iterator[str]:
+def _faults_of_blocks(store: BlockStore) -> Iterator[str]:
     """Walk back from the head. A block has one transaction, so its receipt is one leaf."""
     block = Hash32(store[Keys.make_canonical_head_hash_lookup_key()])
     rows = store.run("SELECT block, hash, signed FROM transactions ORDER BY block DESC")
@@ -64,7 +64,7 @@ def _faults_of_blocks(store: Store) -> Iterator[str]:
         yield "its blocks do not follow one another"
 
 
-def _encoded_logs(store: Store, block: int) -> bytes:
+def _encoded_logs(store: BlockStore, block: int) -> bytes:
     logs = []
     query = "SELECT address, topics, data FROM logs WHERE block = ? ORDER BY position"
     for address, topics, data in store.run(query, block):

@@ -29,7 +29,7 @@ class DamagedChainError(LedgerError):
     """A file is not what fedauth saved."""
 
 
-class Store(BaseDB):
+class BlockStore(BaseDB):
     """py-evm's key-value store, beside tables of the signed transactions and their logs."""
 
     def __init__(self, path: Path | None) -> None:

@@ -12,7 +12,7 @@ from fedauth.ledger import abi
 from fedauth.ledger.chain import Chain, Cost, Log, SupersededError
 from fedauth.ledger.events import unpack_entry, unpack_terms
 from fedauth.ledger.follower import Follower, find_creation
-from fedauth.ledger.history import Device, History, Round
+from fedauth.ledger.history import Device, History, RoundHistory
 from fedauth.ledger.records import Domain, Entry
 from fedauth.ledger.structs import pack_terms
 from fedauth.ledger.terms import parse_address
@@ -110,7 +110,7 @@ class LedgerView:
         due = self.terms.bond * self.terms.bond_up_front
         return {i: d for i, d in self._sync().devices.items() if not d.revoked and d.bond >= due}
 
-    def rounds(self) -> list[Round]:
+    def rounds(self) -> list[RoundHistory]:
         """Return the rounds that have started, with their model hashes."""
         return list(self._sync().rounds.values())
 

@@ -12,7 +12,7 @@ from fedauth.errors import SignatureError
 from fedauth.pulse.transform import Key
 
 
-class Claim(BaseModel):
+class Attempt(BaseModel):
     """What a request holds."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -30,11 +30,11 @@ class Request:
     nonce: bytes
     sealed: bytes
 
-    def open(self, key: Key) -> Claim:
-        """Return the claim, or raise if it was not sealed under `key` for this name."""
+    def open(self, key: Key) -> Attempt:
+        """Return the attempt, or raise if it was not sealed under `key` for this name."""
         try:
             content = AESGCM(key.channel).decrypt(self.nonce, self.sealed, _label(self.name))
-            return Claim.model_validate_json(content)
+            return Attempt.model_validate_json(content)
         except (InvalidTag, ValueError):
             raise SignatureError(
                 f"the request is malformed, altered or not made with {self.name}'s current key"
@@ -43,9 +43,9 @@ class Request:
 
 def make_request(name: str, key: Key, passcode: str, features: Floats, *, now: float) -> Request:
     """Transform and seal the features on the device, so that they never leave it."""
-    claim = Claim(passcode=passcode, templates=key.protect(features).tolist(), time=now)
+    attempt = Attempt(passcode=passcode, templates=key.protect(features).tolist(), time=now)
     nonce = secrets.token_bytes(12)
-    sealed = AESGCM(key.channel).encrypt(nonce, claim.model_dump_json().encode(), _label(name))
+    sealed = AESGCM(key.channel).encrypt(nonce, attempt.model_dump_json().encode(), _label(name))
     return Request(name, nonce, sealed)
 
 

@@ -1,22 +1,22 @@
-"""What carries a simulation's messages: threads of this process, or Flower's Ray actors."""
+"""What carries a simulation's messages: threads of this process, or Ray's workers."""
 
 import importlib.util
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from copy import deepcopy
-from functools import lru_cache, partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from flwr.clientapp import ClientApp
-from flwr.clientapp.typing import ClientAppCallable
+from flwr.serverapp import Grid
 
 from fedauth.errors import InputError
 from fedauth.federation.local_grid import LocalGrid
-from fedauth.simulation.nodes import Nodes
-from fedauth.simulation.private_ray import private_ray
+from fedauth.simulation import cluster
+from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.scenario import Scenario
 from fedauth.tasks.parties import Trainer
+
+Engine = Callable[[Nodes, Published], AbstractContextManager[Grid]]
+"""Opens a grid with one node for each device."""
 
 
 def require_engine(scenario: Scenario) -> None:
@@ -35,33 +35,10 @@ def require_trainer(scenario: Scenario, trainer: Trainer[Any]) -> None:
         raise InputError(f"device = {scenario.device}, but {scenario.task} trains only on the cpu")
 
 
-@contextmanager
-def open_grid(nodes: Nodes) -> Iterator[LocalGrid]:
-    """Yield a grid with one node for each device."""
-    workers, on_ray = nodes.scenario.cores, nodes.scenario.engine == "ray"
-    with _ray_actors(nodes, workers) if on_ray else nullcontext(nodes.app()) as app:
-        yield LocalGrid(app, len(nodes.keys), workers=workers)
-
-
-@contextmanager
-def _ray_actors(nodes: Nodes, workers: int) -> Iterator[ClientAppCallable]:
-    """Yield the nodes' app, as run by Flower's Ray backend on a private instance of Ray.
-
-    Flower's `run_simulation` would put a deadline between the requester and the actors, and so
-    make results depend on time.
-    """
-    with private_ray(workers) as ray:
-        from flwr.server.superlink.fleet.vce.backend.raybackend import RayBackend
-
-        backend = RayBackend({"client_resources": {"num_cpus": 1, "num_gpus": 0}})
-        backend.build(partial(_app_of, ray.put(nodes)))
-        yield lambda message, context: backend.process_message(message, context)[0]
-
-
-@lru_cache(maxsize=1)
-def _app_of(nodes: Any) -> ClientApp:
-    """In an actor: fetch the nodes from Ray's object store once, not with every message."""
-    import ray
-
-    found: Nodes = deepcopy(ray.get(nodes))  # the store lends its arrays read-only
-    return found.app()
+def open_grid(nodes: Nodes, published: Published) -> AbstractContextManager[Grid]:
+    """The `Engine` that the scenario names."""
+    if nodes.scenario.engine == "ray":
+        return cluster.open_grid(nodes, published)
+    return nullcontext(
+        LocalGrid(nodes.app(published), len(nodes.keys), workers=nodes.scenario.cores)
+    )

@@ -1,11 +1,9 @@
-"""Simulated devices: where each finds its key, its data and the chain's word on the model."""
+"""Simulated devices: where each finds its key and its data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Self
-from uuid import uuid4
+from typing import Any
 
 from flwr.app import Context
 from flwr.clientapp import ClientApp
@@ -20,26 +18,10 @@ from fedauth.ledger.terms import Trustee
 from fedauth.seeds import derive
 from fedauth.simulation.batched import BatchedTrainer
 from fedauth.simulation.scenario import Scenario
-from fedauth.storage import write_atomically
 from fedauth.tasks.parties import Trainer
 
-
-@dataclass(frozen=True)
-class Snapshot:
-    """The open round and its model's hash, copied from the chain for nodes in any process."""
-
-    path: Path
-
-    @classmethod
-    def inside(cls, scratch: Path) -> Self:
-        return cls(scratch / f"snapshot-{uuid4()}")
-
-    def publish(self, number: int, model_hash: bytes) -> None:
-        write_atomically(self.path, number.to_bytes(4) + model_hash, durable=False)
-
-    def read(self) -> tuple[int, bytes]:
-        content = self.path.read_bytes()
-        return int.from_bytes(content[:4]), content[4:]
+Published = Callable[[], tuple[int, bytes] | None]
+"""Reads the open round, and the hash of its global model, from the chain."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +32,12 @@ class Nodes:
     trainer: Trainer[Any]
     domain: Domain
     trustees: Sequence[Trustee]
-    snapshot: Snapshot
     keys: Sequence[DeviceKey]
     data: Sequence[Callable[[], Any]]
 
-    def app(self) -> ClientApp:
+    def app(self, published: Published) -> ClientApp:
         def signer_of(context: Context) -> Signer:
-            return self.signer(partition_of(context))
+            return self.signer(partition_of(context), published)
 
         if self.scenario.device == "cpu":
             return client_app(signer_of, lambda context: self.client(partition_of(context)).train)
@@ -67,12 +48,12 @@ class Nodes:
             lambda context: partial(batched.train, self.keys[partition_of(context)].identity),
         )
 
-    def signer(self, index: int) -> Signer:
+    def signer(self, index: int, published: Published = lambda: None) -> Signer:
         key = self.keys[index]
         return Signer(
             key,
             self.domain,
-            self.snapshot.read,
+            published,
             partial(is_available, self.scenario, key.identity),
             self.trustees,
             self.code_of(key.identity),

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
+from functools import cache
 from pathlib import Path
 
 from flwr.app import ArrayRecord, MetricRecord
@@ -19,8 +20,8 @@ from fedauth.federation.weights import unpack
 from fedauth.parallel import Progress, unwatched
 from fedauth.scratch import scratch_folder
 from fedauth.simulation.coalition import Coalition
-from fedauth.simulation.engines import open_grid, require_engine, require_trainer
-from fedauth.simulation.nodes import Nodes, Snapshot
+from fedauth.simulation.engines import Engine, open_grid, require_engine, require_trainer
+from fedauth.simulation.nodes import Nodes
 from fedauth.simulation.outcome import with_ground_truth
 from fedauth.simulation.relay import Relay
 from fedauth.simulation.rules import informed, load_defense
@@ -41,10 +42,12 @@ def simulate(
     scratch: Path | None = None,
     progress: Progress = unwatched,
     watch: Watch = lambda state: None,
+    engine: Engine = open_grid,
 ) -> Results:
     """Run a scenario into the directory `out`. Runs that share `scratch` share preprocessing.
 
-    `watch` is given the requester's state before the first round, and after every one.
+    `watch` is given the requester's state before the first round, and after every one. `engine`
+    carries the messages, and by default is the one that the scenario names.
     """
     defense, stopwatch = load_defense(scenario.defense), Stopwatch()
     require_engine(scenario)
@@ -68,7 +71,7 @@ def simulate(
                         rpc=rpc,
                     )
                     sandbox = stack.enter_context(opening)
-                return _federate(run, world, defense, sandbox, progress, watch)
+                return _federate(run, world, defense, sandbox, engine, progress, watch)
 
         return conduct(
             scenario, world.settings(), out, work, resume=resume, durable=False, stopwatch=stopwatch
@@ -76,7 +79,13 @@ def simulate(
 
 
 def _federate(
-    run: Run, world: World, defense: Defense, sandbox: Sandbox, progress: Progress, watch: Watch
+    run: Run,
+    world: World,
+    defense: Defense,
+    sandbox: Sandbox,
+    engine: Engine,
+    progress: Progress,
+    watch: Watch,
 ) -> Results:
     scenario, population, ledger = world.scenario, world.population, sandbox.ledger
     _log_roles(world)
@@ -103,18 +112,17 @@ def _federate(
         workers=scenario.cores,
         evaluate=after_round,
     )
-    strategy, snapshot = requester.strategy, Snapshot.inside(population.setup.scratch)
-    trainer = population.validator.trainer
-    nodes = Nodes(
-        scenario, trainer, ledger.domain, ledger.terms.trustees, snapshot, sandbox.keys, data
-    )
+    strategy, trainer = requester.strategy, population.validator.trainer
+    nodes = Nodes(scenario, trainer, ledger.domain, ledger.terms.trustees, sandbox.keys, data)
     coalition = Coalition(world, nodes, ledger, lambda: strategy.state.optimizer.get("step"))
 
-    def announce() -> None:
-        if open_round := sandbox.published():
-            snapshot.publish(*open_round)
+    published = cache(sandbox.published)  # read once a round, and never by a device's thread
 
-    with open_grid(nodes) as grid:
+    def announce() -> None:
+        published.cache_clear()
+        published()
+
+    with engine(nodes, published) as grid:
         run.federate(requester, Relay(grid, coalition, announce))
     with run.stopwatch.stage("test"):
         scores = evaluation.conclude(strategy.state.model)

@@ -38,7 +38,7 @@ from fedauth.auth.encoder import WEIGHTS, Encoder
 from fedauth.auth.features import extract
 from fedauth.auth.training import LocalData, LocalTrainer
 from fedauth.federation.local_grid import LocalGrid
-from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, ROUND
+from fedauth.federation.messages import ARRAYS, CONFIG, ROUND, SELECTED
 from fedauth.federation.weights import pack, unpack
 from fedauth.parallel import cores, in_parallel
 from fedauth.seeds import generator
@@ -79,7 +79,7 @@ def with_fedauth() -> None:
         features = [*in_parallel(partial(extract, settings=MODEL), windows, cores())]
         grid = LocalGrid(client, DEVICES, workers=cores())
         for number in range(1, ROUNDS + 1):
-            config = ConfigRecord({ROUND: number, ROSTER: NAMES})
+            config = ConfigRecord({ROUND: number, SELECTED: NAMES})
             content = RecordDict({ARRAYS: pack({WEIGHTS: weights}), CONFIG: config})
             replies = grid.send_and_receive(
                 Message(content, n, "train") for n in grid.get_node_ids()

@@ -9,7 +9,7 @@ from fedauth.deployment.device import Participant
 from fedauth.deployment.invitation import Invitation
 from fedauth.errors import InputError, LedgerError, NetworkError, SignatureError
 from fedauth.federation.local_grid import LocalGrid
-from fedauth.federation.messages import ARRAYS, CONFIG, ROSTER, ROUND
+from fedauth.federation.messages import ARRAYS, CONFIG, ROUND, SELECTED
 from fedauth.federation.weights import pack, weights_hash
 from fedauth.identity import seeded_device_key
 from fedauth.ledger.directory import open_ledger
@@ -95,10 +95,19 @@ def test_a_device_of_a_sealed_task_sends_shares_and_never_a_whole_update(ada, of
     [node] = LocalGrid(ada.app, 1).get_node_ids()
 
     def ask(config):
-        config = {**offer.validator.config, **config, ROUND: 1, ROSTER: [ada.key.identity]}
+        config = {**offer.validator.config, **config, ROUND: 1, SELECTED: [ada.key.identity]}
         content = RecordDict({ARRAYS: pack(model), CONFIG: ConfigRecord(config)})
         return ada.app(Message(content, node, "train"), Context(1, node, {}, RecordDict(), {}))
 
     assert {*ask(offer.gate.encoding.config).content[ARRAYS]} == {"seed", "share"}
     with pytest.raises(SignatureError, match="asked for a whole one"):
         ask({})
+
+
+def test_what_the_requester_knows_does_not_seed_a_real_devices_training(ada, monkeypatch):
+    seeds = []
+    monkeypatch.setattr("fedauth.deployment.device.Client", lambda *a, **_: seeds.append(a[3]))
+    monkeypatch.setattr("fedauth.deployment.device.client_app", lambda *_: True)
+    for key in ada.key, ada.key, seeded_device_key(CENTRE, 8, ada.key.identity):
+        assert replace(ada, key=key)._client_app
+    assert seeds[0] == seeds[1] != seeds[2]

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from fedauth.arrays import Floats, Mask
-from fedauth.federation.validation import Exam, lengths
+from fedauth.federation.validation import Exam, norms
 from fedauth.parallel import in_parallel
 from fedauth.settings import Settings
 from fedauth.storage import Arrays
@@ -80,7 +80,7 @@ class Round:
     def usual_length(self, among: Sequence[bool] | slice = slice(None)) -> float:
         """The median length of the requester's own updates or, if it has none, of the round's."""
         references = self.exam.references
-        found = lengths(references) if len(references) else lengths(self.updates)[among]
+        found = norms(references) if len(references) else norms(self.updates)[among]
         return float(np.median(found))
 
 
@@ -116,7 +116,7 @@ def weighted_mean(updates: Floats, weights: Floats | Mask) -> Floats:
 
 def shrinkage(updates: Floats, limit: float) -> Floats:
     """Return the factor, at most 1, that brings each update's length within `limit`."""
-    sizes = lengths(updates)
+    sizes = norms(updates)
     return np.divide(limit, sizes, out=np.ones_like(sizes), where=sizes > limit)
 
 

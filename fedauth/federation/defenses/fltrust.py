@@ -5,7 +5,7 @@ from pydantic import Field
 
 from fedauth.errors import NotApplicableError
 from fedauth.federation.defenses.base import Defense, Outcome, Round, verdicts_of, weighted_mean
-from fedauth.federation.validation import lengths, unit
+from fedauth.federation.validation import norms, unit
 
 
 class FLTrust(Defense):
@@ -22,5 +22,5 @@ class FLTrust(Defense):
             )
         directions = unit(round.updates)
         scores = np.maximum(directions @ unit(root), 0)
-        aggregate = self.scale * lengths(root) * weighted_mean(directions, scores)
+        aggregate = self.scale * norms(root) * weighted_mean(directions, scores)
         return Outcome(aggregate, verdicts_of(scores > 0, "against the requester's update"))

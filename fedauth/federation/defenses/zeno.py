@@ -9,7 +9,7 @@ from pydantic import Field
 from fedauth.arrays import Floats
 from fedauth.federation.defenses.base import Outcome, Round, verdicts_of, weighted_mean
 from fedauth.federation.defenses.rule import RobustAggregator, lowest
-from fedauth.federation.validation import lengths
+from fedauth.federation.validation import norms
 from fedauth.parallel import in_parallel
 
 
@@ -36,4 +36,4 @@ class Zeno(RobustAggregator):
 
 def suspicion(losses: Floats, updates: Floats, penalty: float) -> Floats:
     """(n,), (n, d) -> (n,). The paper's descent score is the global model's loss less this."""
-    return np.asarray(losses + penalty * lengths(updates).astype(float) ** 2)
+    return np.asarray(losses + penalty * norms(updates).astype(float) ** 2)

@@ -16,7 +16,7 @@ from fedauth.federation.sealing.encoding import Encoding, Frame
 from fedauth.federation.sealing.grading import within_bounds
 from fedauth.federation.sealing.register import Released
 from fedauth.federation.sealing.waiting import Waiting
-from fedauth.federation.validation import lengths
+from fedauth.federation.validation import norms
 from fedauth.parallel import in_parallel
 from fedauth.sharing import sums
 from fedauth.sharing.circuit import Circuit
@@ -45,7 +45,7 @@ class Gate:
         layout = judge.layout(state.model)
         own = judge.own_model(number, state) if layout.statistics else None
         statistics = layout.of_statistics.flatten(state.model)
-        usual = lengths(layout.of_statistics.flatten(own) - statistics if own else statistics)
+        usual = norms(layout.of_statistics.flatten(own) - statistics if own else statistics)
         # Statistics are only held near the requester's, so their bound can be loose.
         bounds = exam.bound(judge.defense.clip), 10 * float(usual) or 1.0
         return cls(number, exam, Encoding(layout, *bounds), own, judge.workers)

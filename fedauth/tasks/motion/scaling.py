@@ -15,7 +15,7 @@ import numpy as np
 
 from fedauth.arrays import Floats
 from fedauth.auth.encoder import EMBEDDING, HIDDEN, Encoder, Flat
-from fedauth.federation.validation import lengths
+from fedauth.federation.validation import norms
 from fedauth.sharing.wires import Wire
 
 # In learning rates. They give an update about the size that one step of SGD has.
@@ -46,14 +46,14 @@ class Scaling:
     def to_hidden(self) -> Floats:
         """(256, 128): from a code to the update of the hidden bias that is expected of it."""
         weights = self.encoder.layers(self.parent)["statistics.weight"]
-        usual = float(lengths(weights.ravel())) / math.sqrt(EMBEDDING)  # of Wᵀc, for a random c
+        usual = float(norms(weights.ravel())) / math.sqrt(EMBEDDING)  # of Wᵀc, for a random c
         return weights * (_BIAS * self.learning_rate / (usual or 1))
 
     def apply(self, update: Floats, code: Floats) -> None:
         """Rescale in place: the hidden layer by one factor, and all the rest by another."""
         layers = self.encoder.layers(update)
-        update *= self.pull_norm / (float(lengths(self.pull(update))) or 1)
+        update *= self.pull_norm / (float(norms(self.pull(update))) or 1)
         if "hidden.bias" in layers:
-            factor = lengths(code @ self.to_hidden()) / (lengths(layers["hidden.bias"]) or 1)
+            factor = norms(code @ self.to_hidden()) / (norms(layers["hidden.bias"]) or 1)
             layers["hidden.weight"] *= factor
             layers["hidden.bias"] *= factor

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedauth.arrays import Floats, spread_rows
 from fedauth.federation.sealing.encoding import Encoding
-from fedauth.federation.validation import lengths, unit
+from fedauth.federation.validation import norms, unit
 from fedauth.tasks.attack import Attack, Attacker, View
 from fedauth.tasks.motion.decoys import NoiseAxis
 from fedauth.tasks.motion.scaling import PULL_WEIGHT
@@ -26,7 +26,7 @@ class Adaptive(Attack):
         gate = view.own_gate()
         assert isinstance(gate, MotionValidator)
         published = Encoding.read(view.assignment.config, view.assignment.model)
-        bound = published.bound if published else 2 * float(np.median(lengths(view.benign)))
+        bound = published.bound if published else 2 * float(np.median(norms(view.benign)))
         return [_strongest(view, each, gate.noise_axis, bound) for each in view.attackers]
 
 
@@ -39,7 +39,7 @@ def _strongest(view: View, attacker: Attacker, noise: NoiseAxis, bound: float) -
             _forge_hidden_layer(view, attacker, update, honest, noise)
         if view.trainer.fingerprints:
             view.trainer.fingerprints.mark(update, attacker.clean)
-        if lengths(update) <= bound:
+        if norms(update) <= bound:
             return update
     return honest
 
