@@ -1,5 +1,6 @@
 """A simulation's devices on Ray's workers."""
 
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -8,9 +9,16 @@ from typing import Any
 
 from flwr.app import Context, Message
 
+from fedauth.errors import InputError
 from fedauth.federation.local_grid import LocalGrid
 from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.private_ray import private_ray
+
+
+def require_ray() -> None:
+    """Raise unless there is a Ray to run on."""
+    if not importlib.util.find_spec("ray"):
+        raise InputError('the ray engine is not installed; run: pip install "flwr[simulation]"')
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What carries a simulation's messages: threads of this process, or Ray's workers."""
 
-import importlib.util
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -25,8 +24,8 @@ def require_engine(scenario: Scenario) -> None:
         raise InputError("device = cuda trains a round as one batch, which needs the local engine")
     if scenario.device == "cuda" and not torch.cuda.is_available():
         raise InputError(f"device = cuda, but torch {torch.__version__} finds no GPU; use cpu")
-    if scenario.engine == "ray" and not importlib.util.find_spec("ray"):
-        raise InputError('the ray engine is not installed; run: pip install "flwr[simulation]"')
+    if scenario.engine == "ray":
+        cluster.require_ray()
 
 
 def require_trainer(scenario: Scenario, trainer: Trainer[Any]) -> None:
