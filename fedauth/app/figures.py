@@ -1,4 +1,4 @@
-"""The charts of one run."""
+"""The charts of one run. None draws every device, so they read the same for ten or ten thousand."""
 
 from itertools import cycle
 
@@ -9,8 +9,28 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from fedauth.app.overview import ATTACKERS, HONEST, by_role
 from fedauth.app.results import Results
 from fedauth.pages import BLUE, GREY, ORANGE, chart, plain
+from fedauth.tasks.presentation import Metric
+
+_BINS = 11
+_MOST_MARKS = 30  # on a line, beyond which they would run together
+_VERDICTS = {"took no part": "#f0f0f0", "paid": "#a6cee3", "refused": "#333333"}
+_STAGES = {
+    "read": "reading the data",
+    "enrol": "enrolling the keys",
+    "features": "preparing the data",
+    "select": "selecting devices",
+    "train": "training on the devices",
+    "authenticate": "checking signatures",
+    "judge": "judging the updates",
+    "settle": "paying on the chain",
+    "aggregate": "adding up the updates",
+    "journal": "saving each round",
+    "evaluate": "testing on the way",
+    "test": "testing the model",
+}
 
 
 def learning_curve(results: Results) -> Figure:
@@ -29,77 +49,76 @@ def learning_curve(results: Results) -> Figure:
         axes.set_ylim(0, min(1.02, 1.05 * axes.get_ylim()[1]))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     if len(shown) > 1:
-        axes.legend(frameon=False)
+        _legend(figure)
     return figure
 
 
-def trust(results: Results, devices: pl.DataFrame) -> Figure:
-    figure, axes = chart("Round", "Trust on the chain")
-    for identity, colour in zip(devices["identity"], _colours(devices), strict=True):
-        own = results.updates.filter(identity=identity, authentic=True)
-        axes.plot(own["round"], own["trust"], color=colour, alpha=0.6, linewidth=1.2)
+def paid_by_round(updates: pl.DataFrame) -> Figure:
+    figure, axes = chart("Round", "Updates paid")
+    labels = {HONEST: "honest updates", ATTACKERS: "attacking updates"}
+    for role, own in by_role(updates):
+        rounds, shares = own.group_by("round").agg(pl.mean("valid")).sort("round")
+        mark = "o" if len(rounds) <= _MOST_MARKS else ""
+        axes.plot(rounds, shares, color=_colour(role), marker=mark, label=labels.get(role, role))
     axes.set_ylim(-0.03, 1.03)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _role_legend(figure, devices)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if len(axes.lines) > 1:
+        _legend(figure)
     return figure
 
 
-def verdicts(results: Results, devices: pl.DataFrame) -> Figure:
-    figure, axes = chart("Round", "Device")
-    places, rounds = devices.select("identity").with_row_index("place"), len(results.rounds)
-    shown = results.updates.filter(authentic=True).join(places, on="identity")
+def distribution(devices: pl.DataFrame, metric: Metric) -> Figure:
+    """Draw a histogram for each role. Bars carry their counts, so that one device shows."""
+    figure, axes = chart(plain(metric.title), "Devices")
+    values, roles = devices[metric.key].to_numpy(), by_role(devices)
+    centres, step = np.linspace(values.min(), values.max(), _BINS, retstep=True)
+    edges, width = [*(centres - step / 2), centres[-1] + step / 2], step / len(roles)
+    for place, (role, own) in enumerate(roles):
+        counts = np.histogram(own[metric.key], edges)[0]
+        shift = (place - (len(roles) - 1) / 2) * width
+        bars = axes.bar(centres + shift, counts, 0.9 * width, color=_colour(role), label=role)
+        axes.bar_label(bars, [f"{count:,}" if count else "" for count in counts], fontsize=8)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    if metric.rate:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if len(roles) > 1:
+        _legend(figure)
+    return figure
+
+
+def verdicts(updates: pl.DataFrame, devices: pl.DataFrame, rounds: int) -> Figure:
+    """Draw a row for each of a few devices, and a column for each round."""
+    figure, axes = chart("Round", size=(10.4, 1.1 + 0.2 * len(devices)))
+    places = devices.select("identity").with_row_index("place")
+    shown = updates.filter(authentic=True).join(places, on="identity")
     grid = np.zeros((len(devices), rounds))
     grid[shown["place"], shown["round"] - 1] = np.where(shown["valid"], 1, 2)
-    colours = {"absent": "#eeeeee", "paid": BLUE, "refused": ORANGE}
     extent = (0.5, rounds + 0.5, len(devices) - 0.5, -0.5)
-    palette = ListedColormap(list(colours.values()))
+    palette = ListedColormap([*_VERDICTS.values()])
     axes.imshow(grid, palette, vmin=0, vmax=2, extent=extent, aspect="auto", interpolation="none")
-    axes.set_yticks(*_ticks(devices), fontsize=7)
+    axes.hlines(np.arange(1, len(devices)) - 0.5, *extent[:2], "white", linewidth=2)
+    names = [plain(identity[:8]) for identity in devices["identity"]]
+    axes.set_yticks(range(len(devices)), names, family="monospace", fontsize=8)
+    for label, role in zip(axes.get_yticklabels(), devices["role"], strict=True):
+        label.set_color(_colour(role))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(figure, colours)
-    return figure
-
-
-def rewards(devices: pl.DataFrame) -> Figure:
-    return _by_device(devices, "earned_ether", "Earned (ETH)")
-
-
-def profits(devices: pl.DataFrame) -> Figure:
-    return _by_device(devices, "profit_ether", "Profit (ETH)")
-
-
-def _by_device(devices: pl.DataFrame, column: str, label: str) -> Figure:
-    figure, axes = chart(label, "Device")
-    axes.barh(range(len(devices)), devices[column], color=_colours(devices))
-    axes.set_yticks(*_ticks(devices), fontsize=7)
-    axes.set_ylim(len(devices) - 0.5, -0.5)
-    _role_legend(figure, devices)
+    _legend(figure, [Patch(color=colour, label=label) for label, colour in _VERDICTS.items()])
     return figure
 
 
 def stages(results: Results) -> Figure:
     figure, axes = chart("Seconds")
-    axes.bar_label(
-        axes.barh(results.stages["stage"], results.stages["seconds"], color=GREY), fmt=" %.1f"
-    )
-    axes.invert_yaxis()
+    names, seconds = results.stages.select("stage", "seconds").sort("seconds")
+    bars = axes.barh([plain(_STAGES.get(name, name)) for name in names], seconds, color=GREY)
+    axes.bar_label(bars, fmt=" %.1f")
     return figure
 
 
-def _colours(devices: pl.DataFrame) -> list[str]:
-    return [ORANGE if device.get("attacker") else BLUE for device in devices.iter_rows(named=True)]
+def _colour(role: str) -> str:
+    return ORANGE if role == ATTACKERS else BLUE
 
 
-def _ticks(devices: pl.DataFrame) -> tuple[range, list[str]]:
-    places = range(0, len(devices), 1 + len(devices) // 21)
-    return places, [devices["identity"][place][:8] for place in places]
-
-
-def _role_legend(figure: Figure, devices: pl.DataFrame) -> None:
-    if ORANGE in _colours(devices):
-        _legend(figure, {"honest": BLUE, "attacker": ORANGE})
-
-
-def _legend(figure: Figure, colours: dict[str, str]) -> None:
-    patches = [Patch(color=colour, label=label) for label, colour in colours.items()]
-    figure.legend(handles=patches, loc="outside upper right", ncols=len(patches), frameon=False)
+def _legend(figure: Figure, handles: list[Patch] | None = None) -> None:
+    figure.legend(handles=handles, loc="outside upper right", ncols=3, frameon=False, fontsize=8)

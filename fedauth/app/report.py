@@ -1,78 +1,140 @@
 """`report.html`: one run at a glance, drawn from the files in its directory."""
 
+from collections.abc import Iterator
 from pathlib import Path
+
+import polars as pl
 
 from fedauth.app import figures
 from fedauth.app.directory import read_settings
+from fedauth.app.overview import ATTACKERS, HONEST, Overview, by_role
 from fedauth.app.results import Results
-from fedauth.pages import percent, write_page
+from fedauth.pages import Chart, Table, write_page
 from fedauth.settings import flatten
+from fedauth.tasks.presentation import Metric
 
 REPORT_FILE = "report.html"
-_MOST_DEVICES = 60
-
-
-def headlines(results: Results, digits: int = 1) -> list[tuple[str, str]]:
-    """Return the figures that sum a run up, where they are known, each beside its label."""
-    summary, paid = results.summary, results.summary["paid_rate"]
-    measured = [(metric, summary.get(metric.key)) for metric in results.presentation.metrics]
-    epsilon = summary.get("epsilon")
-    pay = {
-        "updates paid": paid["all"] if paid["honest"] is None else None,
-        "honest updates paid": paid["honest"],
-        "attacking updates paid": paid["attackers"],
-    }
-    profit = summary.get("profit", {})
-    profits = {
-        "profit a device (ETH)": profit.get("all") if profit.get("honest") is None else None,
-        "profit an honest device (ETH)": profit.get("honest"),
-        "profit an attacker (ETH)": profit.get("attackers"),
-    }
-    return [
-        *((m.label, m.show(value, digits)) for m, value in measured if value is not None),
-        *((label, percent(rate, digits)) for label, rate in pay.items() if rate is not None),
-        *((label, f"{ether:+z.5f}") for label, ether in profits.items() if ether is not None),
-        *([("gas (millions)", f"{summary['gas'] / 1e6:,.1f}")] if "gas" in summary else []),
-        *([("updates", summary["updates"])] if "updates" in summary else []),
-        *([("differential privacy, ε", f"{epsilon:.3g}")] if epsilon else []),
-    ]
+_MOST_EXCEPTIONS = 10  # of each role
+_MOST_DEVICES = 200
+_SPREADS = {
+    "trust": (
+        "Trust at the end",
+        "Trust is the share of a device's updates that were paid, by default with most weight on "
+        "recent ones. The contract keeps it, and trusted devices are selected first.",
+    ),
+    "earned_ether": (
+        "Earnings (ETH)",
+        "What the contract credited to each device. Besides the verdicts, it depends on how many "
+        "rounds a device took part in, and on the reward rule.",
+    ),
+    "profit_ether": (
+        "Profit (ETH)",
+        "Each device's earnings, less lost bonds, fees and the cost of the rounds that it worked.",
+    ),
+}
 
 
 def write_report(directory: Path) -> Path:
     """Draw a finished run's page, and return its path."""
     results = Results.read(directory)
-    summary, devices = results.summary, results.devices.head(_MOST_DEVICES)
-    if "attacker" in devices.columns:
-        devices = devices.sort("attacker", maintain_order=True)
-    drawn = [
-        (
-            "Trust",
-            "The weighted share of each device's updates that were valid.",
-            figures.trust(results, devices),
-        ),
-        ("Verdicts by round", "One row for each device.", figures.verdicts(results, devices)),
-        ("Rewards", "As credited by the contract.", figures.rewards(devices)),
-        ("Time", "Wall-clock seconds of each stage, over the whole run.", figures.stages(results)),
-    ]
-    if "profit_ether" in devices and (devices["profit_ether"] != devices["earned_ether"]).any():
-        caption = "Rewards, less forfeited bonds, fees and the cost of the rounds worked."
-        drawn.insert(-1, ("Profit", caption, figures.profits(devices)))
-    presentation = results.presentation
-    if summary.get(presentation.headline.key) is not None:
-        own = {"Learning curve": figures.learning_curve(results)}
-        own |= presentation.figures(summary, results.tradeoff)
-        drawn[:0] = [(title, presentation.method, figure) for title, figure in own.items()]
+    overview, summary = Overview(results), results.summary
+    exceptions = pl.concat(
+        [own.head(_MOST_EXCEPTIONS) for _, own in by_role(overview.exceptions)]
+        or [overview.exceptions]
+    )
     write_page(
         directory / REPORT_FILE,
         "run.html",
-        title=f"A run on {summary['data']} data" if "data" in summary else "A federated task",
+        title=overview.title,
+        overview=overview,
         summary=summary,
+        presentation=results.presentation,
         settings=flatten(read_settings(directory)),
-        headlines=headlines(results),
-        notes=presentation.notes(summary),
-        by_device=[metric for metric in presentation.curves if metric.key in devices.columns],
-        figures=drawn,
-        reasons=results.updates["reason"].value_counts(sort=True).rows(),
-        devices=devices.to_dicts(),
+        model_charts=[*_model_charts(overview)],
+        pay_charts=[*_pay_charts(overview)],
+        exception_counts={role: len(own) for role, own in by_role(overview.exceptions)},
+        exceptions=_exception_table(exceptions),
+        verdicts=figures.verdicts(overview.updates, exceptions, summary["rounds"])
+        if len(exceptions)
+        else None,
+        stages=figures.stages(results),
+        devices=_device_table(overview),
     )
     return directory / REPORT_FILE
+
+
+def _model_charts(overview: Overview) -> Iterator[Chart]:
+    results, presentation = overview.results, overview.results.presentation
+    headline = presentation.headline
+    if results.summary.get(headline.key) is None:
+        return
+    better = f"{headline.direction}."
+    if len(results.curve(headline.key)) > 1:
+        caption = f"The model as it trains. {better}"
+        yield Chart("Learning curve", caption, figures.learning_curve(results))
+    yield from presentation.charts(results.summary, results.tradeoff)
+    caption = f"How many of the tested devices have each result. {better}"
+    yield from _spread(overview.devices, headline, f"{headline.title} by device", caption)
+
+
+def _pay_charts(overview: Overview) -> Iterator[Chart]:
+    """Leave out a chart that would show one value: the table above it says as much."""
+    if overview.updates["valid"].n_unique() > 1:
+        caption = "The share of each round's updates that the defense accepted."
+        yield Chart("Pay by round", caption, figures.paid_by_round(overview.updates))
+    active = overview.devices.filter(pl.col("updates") > 0)
+    for key in "trust", "profit_ether" if overview.has_expenses else "earned_ether":
+        title, caption = _SPREADS[key]
+        yield from _spread(active, Metric(key=key, label=title, rate=False), title, caption)
+
+
+def _spread(devices: pl.DataFrame, metric: Metric, title: str, caption: str) -> Iterator[Chart]:
+    if metric.key in devices:
+        known = devices.filter(pl.col(metric.key).cast(float).is_finite())
+        if known[metric.key].cast(float).round(9).n_unique() > 1:
+            yield Chart(title, caption, figures.distribution(known, metric))
+
+
+def _exception_table(exceptions: pl.DataFrame) -> Table:
+    rows = [
+        (
+            device["identity"][:8],
+            _role(device["role"]),
+            f"{device['valid']} of {device['updates']}",
+            f"{device['trust']:.2f}",
+            f"{device['earned_ether']:.5f}",
+            device["reason"] or "",
+        )
+        for device in exceptions.iter_rows(named=True)
+    ]
+    header = "Device", "Role", "Updates paid", "Trust", "Earned (ETH)", "Mostly unpaid because"
+    return Table(header, rows, text={0, 1, 5})
+
+
+def _device_table(overview: Overview) -> Table:
+    devices = overview.devices.head(_MOST_DEVICES)
+    formats = {"trust": ("Trust", ".2f"), "earned_ether": ("Earned (ETH)", ".5f")}
+    if overview.has_expenses:
+        formats |= {
+            "forfeited_ether": ("Bond lost (ETH)", ".5f"),
+            "gas": ("Own gas", ","),
+            "worked": ("Rounds worked", ","),
+            "profit_ether": ("Profit (ETH)", "+z.5f"),
+        }
+    metrics = [metric for metric in overview.results.presentation.curves if metric.key in devices]
+    rows = [
+        (
+            device["identity"][:8],
+            _role(device["role"]),
+            f"{device['valid']} of {device['updates']}",
+            *(format(device[key], form) for key, (_, form) in formats.items()),
+            *(metric.show(device[metric.key]) for metric in metrics),
+        )
+        for device in devices.iter_rows(named=True)
+    ]
+    heads = *(head for head, _ in formats.values()), *(metric.title for metric in metrics)
+    return Table(["Device", "Role", "Updates paid", *heads], rows, text={0, 1})
+
+
+def _role(role: str) -> str:
+    return {HONEST: "honest", ATTACKERS: "attacker"}.get(role, "unknown")

@@ -2,9 +2,11 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,8 @@ import typer
 if TYPE_CHECKING:
     from fedauth.app.results import Results
     from fedauth.parallel import Progress
+
+_WIDE, _NARROW = 100, 10  # characters: of a table, and of a folded head
 
 
 def changes(assignments: Iterable[str] | None, **flags: Any) -> dict[str, Any]:
@@ -78,42 +82,36 @@ def print_facts(facts: Mapping[str, str]) -> None:
             typer.echo(f"{label:<{width}}{fact}")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print columns: the first flush left, the others flush right."""
-    lines = [header, *rows]
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], text: Collection[int] = (0,)
+) -> None:
+    """Print columns: those in `text` flush left, the others flush right.
+
+    In a wide table, each head is folded to about the width of its cells.
+    """
+    rows, heads = [*rows], [[head] for head in header]
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    if rows and sum(widths) + 2 * len(widths) > _WIDE:
+        cells = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        heads = [
+            textwrap.wrap(head, max(width, _NARROW), break_long_words=False)
+            for head, width in zip(header, cells, strict=True)
+        ]
+    from_the_bottom = zip_longest(*map(reversed, heads), fillvalue="")
+    lines = [*[*from_the_bottom][::-1], *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
-        typer.echo("  ".join([first.ljust(widths[0]), *cells]).rstrip())
+    for line in lines:
+        padded = (f"{cell:{'<' if i in text else '>'}{widths[i]}}" for i, cell in enumerate(line))
+        typer.echo("  ".join(padded).rstrip())
 
 
 def print_results(results: "Results") -> None:
-    """Print a run's accuracy, and its devices' trust, rewards and profit."""
-    from fedauth.app.report import headlines
+    """Print what was run, how good the model is, who was paid, and why others were not."""
+    from fedauth.app.overview import Overview
 
-    summary, devices = results.summary, results.devices
-    data = f" on {summary['data']} data" if "data" in summary else ""
-    typer.echo(f"{summary['devices']} devices, {summary['rounds']} rounds{data}\n")
-    print_table(["Result", ""], headlines(results, 2))
-    groups = {"all": devices}
-    if "attacker" in devices.columns:
-        groups = {
-            "honest": devices.filter(attacker=False),
-            "attackers": devices.filter(attacker=True),
-        }
-    totals = {"earned": "Earned", "forfeited": "Forfeited", "fees": "Fees", "profit": "Profit"}
-    totals = {key: head for key, head in totals.items() if f"{key}_ether" in devices}
-    rows = [
-        (
-            name,
-            str(len(group)),
-            f"{group['trust'].sum() / len(group):.2f}",
-            *(f"{group[f'{key}_ether'].sum():z.4f}" for key in totals),
-        )
-        for name, group in groups.items()
-        if len(group)
-    ]
-    typer.echo()
-    print_table(
-        ["Devices", "Count", "Mean trust", *(f"{head} (ETH)" for head in totals.values())], rows
-    )
+    overview = Overview(results)
+    typer.echo(f"{overview.title}\n{overview.setting}")
+    for table in overview.quality(), overview.pay(), overview.refusals():
+        if table.rows:
+            typer.echo()
+            print_table(table.header, table.rows, table.text)

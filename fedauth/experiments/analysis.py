@@ -18,11 +18,20 @@ from fedauth.tasks.presentation import DEFAULT_TASK, Metric, Presentation, prese
 
 CORE = ["data", "attackers", "attack", "defense"]
 PAY = (
-    Metric(key="paid_honest", label="honest updates paid", higher_is_better=True),
-    Metric(key="paid_attackers", label="attacking updates paid"),
+    Metric(
+        key="paid_honest",
+        label="honest updates paid",
+        meaning="The share of honest work that the defense accepted",
+        higher_is_better=True,
+    ),
+    Metric(
+        key="paid_attackers",
+        label="attacking updates paid",
+        meaning="The share of attacks that the defense accepted",
+    ),
 )
 PROFIT = tuple(
-    Metric(key=f"profit_{role}", label=f"profit {whose} (ETH)", rate=False)
+    Metric(key=f"profit_{role}", label=f"profit of {whose} (ETH)", rate=False)
     for role, whose in {"honest": "an honest device", "attackers": "an attacker"}.items()
 )
 _WORST = {"least_paid_honest", "profit_least_honest"}  # of any seed, not the mean
@@ -110,6 +119,12 @@ class Analysis:
     @property
     def headline(self) -> Metric:
         return self.presentation.headline
+
+    @property
+    def main_metrics(self) -> list[Metric]:
+        """The headline, and those by which an attack or a defense is judged."""
+        others = self.presentation.metrics[1:]
+        return [self.headline, *(m for m in others if m.compared or m.of_attack)]
 
     @property
     def incentives(self) -> list[str]:

@@ -2,43 +2,39 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
-from matplotlib.figure import Figure
 
 from fedauth.experiments import drawing
 from fedauth.experiments.analysis import CORE, PAY, Analysis
 from fedauth.experiments.drawing import Line
 from fedauth.experiments.style import Style
-from fedauth.pages import plain
+from fedauth.pages import Chart, plain
 from fedauth.tasks.presentation import Metric
 
 _NO_ATTACK = "no attack"
 _MEANS = "Means over seeds."
-_BANDS = "The same devices at every point. Bands: 95% interval of the change from the first."
+_BANDS = (
+    "Means over seeds. With several, a band is the 95% interval of the change from a line's first "
+    "point. Where devices are tested one by one, a line follows those that stay honest along it."
+)
 _MOST_PANELS = 12  # of learning curves, beyond which a report would be nothing else
 _MOST_ROWS = 60  # of the spread over seeds
 
 
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    figure: Figure
-
-
-def charts(analysis: Analysis, style: Style) -> list[Chart]:
-    """Return the figures that the experiment has enough cells for."""
+def charts(analysis: Analysis, style: Style) -> dict[str, list[Chart]]:
+    """Return the figures that the experiment has enough cells for, under their headings."""
     drawer = _Drawer(analysis, style)
-    found = [
-        *drawer.by_attackers(),
-        *drawer.by_attack_and_defense(),
-        *drawer.by_round(),
-        *drawer.by_seed(),
-    ]
-    for each in found:
-        each.figure.suptitle(plain(each.title), fontsize=10)
-    return found
+    found = {
+        "As more devices attack": [*drawer.by_attackers()],
+        "Each defense against each attack": [*drawer.by_attack_and_defense()],
+        "Learning curves": [*drawer.by_round()],
+        "How much is chance": [*drawer.by_seed()],
+    }
+    for each in chain(*found.values()):
+        each.figure.suptitle(plain(each.title), fontsize=10, wrap=True)
+    return {heading: drawn for heading, drawn in found.items() if drawn}
 
 
 @dataclass(frozen=True)
@@ -75,18 +71,20 @@ class _Drawer:
             lines = self._lines(panel, ["defense"], "round", analysis.headline)
             figure = drawing.lines(lines, "Round", self._labelled(analysis.headline))
             place = self._name(world, panel.select(world).row(0))
-            yield Chart(f"By round: {place}", _MEANS, figure)
+            yield Chart(f"By round: {place}", f"{analysis.headline.direction}. {_MEANS}", figure)
 
     def by_seed(self) -> Iterator[Chart]:
         analysis, key = self.analysis, self.analysis.headline.key
         for (data,), panel in analysis.cells.drop_nulls(key).group_by("data", maintain_order=True):
             names = [axis for axis in analysis.axes if panel[axis].n_unique() > 1] or ["defense"]
-            if len(rows := panel.group_by(names, maintain_order=True).agg(key)) <= _MOST_ROWS:
+            rows = panel.group_by(names, maintain_order=True).agg(key)
+            if len(rows) <= _MOST_ROWS and len(rows) < len(panel):
                 settings = rows.drop(key).to_dicts()
                 labels = [self._contrast(row, settings[0]) for row in settings]
                 yield Chart(
                     f"Spread over seeds on {self.style.label(data)}",
-                    "One dot a seed. Settings are named where they differ from the first row's.",
+                    "One dot a seed. Where two rows overlap, chance may explain their difference. "
+                    "Settings are named where they differ from the first row's.",
                     drawing.dots(labels, rows[key].to_list(), self._labelled(analysis.headline)),
                 )
 
@@ -97,20 +95,26 @@ class _Drawer:
         ordered = points.sort("attackers", maintain_order=True)
         lines = self._lines(ordered, apart, "attackers", metric)
         figure = drawing.lines(lines, "Devices that attack", self._labelled(metric), shares=True)
-        return Chart(f"{self._title(metric)}: {place}", caption, figure)
+        if metric in PAY:  # or the step from 99% to 100% would fill the chart
+            figure.axes[0].set_ylim(-0.03, 1.03)
+        return Chart(f"{self._title(metric)}: {place}", f"{metric.direction}. {caption}", figure)
 
     def _heat_map(self, grid: pl.DataFrame, metric: Metric, place: str) -> Chart:
         rows, values = [*map(self.style.label, grid["attack"])], grid.drop("attack")
         columns = [*map(self.style.label, values.columns)]
         figure = drawing.heat_map(values.to_numpy(), rows, columns, metric)
-        caption = "Means over seeds, with rates in percent. Blank: not run, or not applicable."
+        caption = (
+            f"A row for each attack, and a column for each defense. {metric.direction}, and darker "
+            f"is worse. Means over seeds{', in percent' * metric.rate}; a blank was not run."
+        )
         return Chart(f"{self._title(metric)}: {place}", caption, figure)
 
     def _who_was_paid(self, cells: pl.DataFrame, place: str) -> Chart:
         means = cells.group_by("defense", maintain_order=True).agg(pl.mean(m.key) for m in PAY)
         bars = {self.style.label(m.key, m.label): means[m.key].fill_null(0).to_list() for m in PAY}
         figure = drawing.paired_bars([*map(self.style.label, means["defense"])], bars)
-        return Chart(f"Who was paid: {place}", "Means over attacks and seeds.", figure)
+        caption = "A perfect defense has 100% and 0%. Means over attacks and seeds."
+        return Chart(f"Who was paid: {place}", caption, figure)
 
     def _grid(self, metric: Metric, cells: pl.DataFrame, calm: pl.DataFrame) -> pl.DataFrame:
         """Return a row for each attack, and a column for each defense."""

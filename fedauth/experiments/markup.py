@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
+
+from fedauth.pages import Table
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -14,21 +16,21 @@ _LATEX = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
+@dataclass(frozen=True, kw_only=True)
+class TitledTable(Table):
     name: str
     """Its file's name, without the ending."""
     title: str
     caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
     details: Collection[int] = ()
     """The columns that a terminal has no room for."""
+    leads: bool = False
+    """Whether it sums the experiment up, and so comes before the figures."""
 
-    def brief(self) -> "Table":
+    def brief(self) -> Table:
         kept = [i for i in range(len(self.header)) if i not in self.details]
-        rows = [[row[i] for i in kept] for row in self.rows]
-        return replace(self, header=[self.header[i] for i in kept], rows=rows, details=())
+        header, *rows = ([row[i] for i in kept] for row in (self.header, *self.rows))
+        return Table(header, rows, text=[place for place, i in enumerate(kept) if i in self.text])
 
     def markdown(self) -> str:
         def line(cells: Sequence[str]) -> str:

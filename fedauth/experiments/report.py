@@ -1,25 +1,51 @@
 """Everything that an experiment's directory shows, drawn from its stored cells."""
 
 import re
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
 from fedauth.errors import InputError
-from fedauth.experiments.analysis import analyses
+from fedauth.experiments.analysis import Analysis, analyses
 from fedauth.experiments.charts import charts
-from fedauth.experiments.markup import Table, spreadsheet
+from fedauth.experiments.glossary import design, terms
+from fedauth.experiments.markup import TitledTable, spreadsheet
 from fedauth.experiments.stored import read_experiment
 from fedauth.experiments.style import Style
 from fedauth.experiments.tables import column_names, tables
-from fedauth.pages import render, write_page
+from fedauth.pages import Chart, Table, render, write_page
 from fedauth.storage import write_atomically
+
+
+@dataclass(frozen=True)
+class _Section:
+    """What the report shows of the cells that share a headline metric."""
+
+    design: Table
+    method: str
+    terms: Table
+    tables: Sequence[TitledTable]
+    charts: Mapping[str, Sequence[Chart]]
+
+    @classmethod
+    def of(cls, analysis: Analysis, style: Style, *, named: bool) -> Self:
+        """With `named`, the tables' files are named after the headline."""
+        ending = f"-{analysis.headline.key}" * named
+        return cls(
+            design(analysis, style),
+            analysis.presentation.method,
+            terms(analysis, style),
+            [replace(table, name=table.name + ending) for table in tables(analysis, style)],
+            charts(analysis, style),
+        )
 
 
 def write_report(
     directory: Path, *, for_print: bool = False, style: Style | None = None
-) -> list[Table]:
+) -> list[TitledTable]:
     """Write the CSV, Markdown and HTML files and, for print, figures and LaTeX tables.
 
     `style` overrides the grid's. The main table of each headline metric is returned.
@@ -30,15 +56,9 @@ def write_report(
     settings = {name for cell in experiment.cells for name in cell.labels}  # `--set` may fix one
     if unknown := [name for name in style.columns if name not in {*known, *settings}]:
         raise InputError(f"no column is called {unknown[0]!r}; choose from {', '.join(known)}")
-    by_part = [
-        [
-            replace(t, name=t.name + f"-{part.headline.key}" * (len(parts) > 1))
-            for t in tables(part, style)
-        ]
-        for part in parts
-    ]
-    found = [table for own in by_part for table in own]
-    drawn = [chart for part in parts for chart in charts(part, style)]
+    sections = [_Section.of(part, style, named=len(parts) > 1) for part in parts]
+    found = [table for section in sections for table in section.tables]
+    drawn = [chart for section in sections for own in section.charts.values() for chart in own]
     cells = pl.concat([part.cells.drop("cell") for part in parts], how="diagonal_relaxed")
     credits = sorted({cell.summary.get("credit") or "" for cell in experiment.cells} - {""})
     files = {
@@ -63,7 +83,6 @@ def write_report(
         synthetic=True in cells["synthetic"].to_list(),
         credits=credits,
         reasons=sorted({cell.reason for cell in experiment.cells} - {""}),
-        tables=found,
-        charts=drawn,
+        sections=sections,
     )
-    return [own[0] for own in by_part]
+    return [section.tables[0] for section in sections]

@@ -10,7 +10,8 @@ from fedauth.settings import Settings
 
 if TYPE_CHECKING:
     import polars as pl
-    from matplotlib.figure import Figure
+
+    from fedauth.pages import Chart
 
 DEFAULT_TASK = "motion"
 _WITH_FIGURES = {"motion": "fedauth.tasks.motion.presentation:PRESENTATION"}
@@ -21,6 +22,8 @@ class Metric(Settings):
 
     key: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
     label: str
+    meaning: str = ""
+    """What it counts, in a line, for a reader who is new to the task."""
     higher_is_better: bool = False
     rate: bool = True
     """A fraction, which is shown in percent."""
@@ -30,10 +33,20 @@ class Metric(Settings):
     """It measures one attack's goal, so only a run under the same attack compares."""
     curve: bool = False
     """Whether it is shown beside the headline, by round and by device."""
+    detail: bool = False
+    """Whether it is left out of the printed summary, and folded away in the report."""
 
     @property
     def title(self) -> str:
         return self.label[:1].upper() + self.label[1:]
+
+    @property
+    def direction(self) -> str:
+        return f"{'Higher' if self.higher_is_better else 'Lower'} is better"
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.meaning}. {self.direction}" if self.meaning else self.direction
 
     def show(self, value: float | None, digits: int = 1) -> str:
         if value is None:
@@ -65,9 +78,13 @@ class Presentation(Settings):
         """Return what a reader should know before she trusts a run's figures."""
         return []
 
-    def figures(self, summary: Mapping[str, Any], tradeoff: "pl.DataFrame") -> dict[str, "Figure"]:
-        """Return the charts that only this task has, by their titles."""
+    def reasons(self) -> dict[str, str]:
+        """Return what each reason means that only this task's gate gives for a refusal."""
         return {}
+
+    def charts(self, summary: Mapping[str, Any], tradeoff: "pl.DataFrame") -> list["Chart"]:
+        """Return the charts that only this task has."""
+        return []
 
 
 def presentation_of(summary: Mapping[str, Any]) -> Presentation:
@@ -78,6 +95,10 @@ def presentation_of(summary: Mapping[str, Any]) -> Presentation:
 
 
 ATTACK_SUCCESS = Metric(
-    key="attack_success", label="attack success", compared=True, of_attack=True, curve=True
+    key="attack_success",
+    label="attack success",
+    meaning="Test inputs that get the class that the attack wants",
+    compared=True,
+    of_attack=True,
+    curve=True,
 )
-"""The share of a targeted attack's test inputs that get the class that it wants."""

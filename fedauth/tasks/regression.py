@@ -26,7 +26,7 @@ class Regression(SupervisedTask):
             Metric(key="rmse", label="root mean square error", rate=False, curve=True),
             ATTACK_SUCCESS,
         ),
-        method="On the test examples, which no party holds.",
+        method="It is tested on examples that no device and no requester holds.",
     )
     defaults = {**SupervisedTask.defaults, "training.learning_rate": 0.02}  # noqa: RUF012
 

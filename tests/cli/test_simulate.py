@@ -14,7 +14,7 @@ def test_a_run_prints_its_results_and_leaves_a_whole_directory(fedauth, tmp_path
     run = fedauth("simulate", tmp_path / "s.toml", *FLAGS, "--seed", 2, "--out", out)
     assert run.status == 0
     assert "4 devices, 3 rounds on synthetic data" in run.out
-    assert re.search(r"attackers +2 +0\.00 +0\.0000", run.out)
+    assert re.search(r"attackers +2 +0 of 6 \(0\.0%\) +0\.00 +0\.0000", run.out)
     assert "validators" in run.err
 
     summary = json.loads((out / "summary.json").read_text())
@@ -27,7 +27,9 @@ def test_a_run_prints_its_results_and_leaves_a_whole_directory(fedauth, tmp_path
     for path in [*out.glob("*.csv"), out / "report.html"]:
         assert "synthetic" in path.read_text(), path
     page = (out / "report.html").read_text()
-    assert page.count('src="data:image/svg') == page.count("src=") == 6
+    assert page.count('src="data:image/svg') == page.count("src=")
+    drawn = {"Error trade-off", "Pay by round", "Trust at the end", "Earnings (ETH)"}
+    assert drawn <= set(re.findall(r'alt="(.*?)"', page))
 
     (out / "report.html").unlink()
     assert fedauth("report", out).status == 0

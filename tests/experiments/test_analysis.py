@@ -3,6 +3,7 @@ import pytest
 
 from fedauth.experiments.analysis import analyses
 from fedauth.experiments.charts import charts
+from fedauth.experiments.glossary import design, terms
 from fedauth.experiments.stored import read_experiment
 from fedauth.experiments.style import Style
 from fedauth.experiments.tables import tables
@@ -59,10 +60,19 @@ def test_a_curve_follows_the_same_owners(analysis):
 
 def test_a_cell_that_has_not_run_is_shown_as_such(analysis):
     assert "| krum | 0 | not run |" in tables(analysis, Style())[0].markdown()
-    assert [chart.title for chart in charts(analysis, Style())] == [
+    assert [chart.title for own in charts(analysis, Style()).values() for chart in own] == [
         "Equal error rate: noise, synthetic",
         "Equal error rate of the encoder alone: noise, synthetic",
         "Equal error rate: synthetic, 50% attackers",
         "Equal error rate of the encoder alone: synthetic, 50% attackers",
         "Spread over seeds on synthetic",
+    ]
+
+
+def test_a_report_says_what_was_varied_and_explains_only_the_terms_that_it_uses(analysis):
+    style = Style(labels={"none": "FedAvg"})
+    assert dict(design(analysis, style).rows)["defense"] == "FedAvg, poq, oracle, krum"
+    assert [*dict(terms(analysis, style).rows)] == [
+        *("equal error rate", "equal error rate of the encoder alone"),
+        *("poq", "FedAvg", "oracle", "loss to oracle"),
     ]

@@ -51,7 +51,7 @@ def test_later_withdrawals_leave_the_audit_of_gas_alone(bonded, fedauth, tmp_pat
     assert fedauth("chain", "withdraw", run).status == 0
     assert "gas, forfeits and profits" in fedauth("audit", run).out
     assert fedauth("report", run).status == 0
-    assert "profit an attacker" in (run / "report.html").read_text()
+    assert "Profit (ETH each)" in (run / "report.html").read_text()
 
 
 def in_devices(**changes):
@@ -102,7 +102,7 @@ def test_an_experiment_tables_each_strategys_profit_under_each_rule(fedauth, tmp
         'incentives.rule = ["equal", "my_reward.py:Podium(bonus=0)"]'
     )
     run = fedauth("experiment", tmp_path / "grid.toml", "--workers", 1, "--out", tmp_path / "out")
-    assert "profit attackers" in run.out
+    assert run.out.count("profit of") == 2
     assert [*pl.read_csv(tmp_path / "out/results.csv")["profit_honest"]] == [0.75, 0.25]
     assert "| none | 0.75000 | 0.25000 |" in (tmp_path / "out/results.md").read_text()
 

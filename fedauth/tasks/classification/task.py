@@ -27,8 +27,16 @@ class Classification(SupervisedTask):
     """Complete as it is. Override `load_data` for your own data, and `network` for your model."""
 
     presentation = Presentation(
-        metrics=(Metric(key="accuracy", label="accuracy", higher_is_better=True), ATTACK_SUCCESS),
-        method="On the test examples, which no party holds.",
+        metrics=(
+            Metric(
+                key="accuracy",
+                label="accuracy",
+                meaning="Test examples that get the right class",
+                higher_is_better=True,
+            ),
+            ATTACK_SUCCESS,
+        ),
+        method="It is tested on examples that no device and no requester holds.",
     )
 
     model: ModelSettings = ModelSettings()
