@@ -18,6 +18,7 @@ from fedauth.ledger.rewards import RewardRule
 from fedauth.parallel import cores
 from fedauth.tasks.parties import TaskValidator
 from fedauth.threads import one_thread
+from fedauth.workers import Workers
 
 FAILED_ROUNDS = 3  # in a row, after which a real task stops
 
@@ -37,7 +38,7 @@ class Requester:
     """Seeds the gate's probes. By default it follows from the requester's key."""
     patience: float = 0
     """Seconds to wait for a trustee that is away."""
-    workers: int = field(default_factory=cores)
+    workers: int | Workers = field(default_factory=cores)
     lobby: Callable[[int], None] | None = None
     """In a real task: waits for devices, while the round is not yet open on the chain."""
     evaluate: Evaluate | None = None

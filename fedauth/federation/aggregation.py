@@ -15,6 +15,7 @@ from fedauth.federation.stopwatch import Stopwatch
 from fedauth.ledger.rewards import RewardRule
 from fedauth.ledger.terms import Terms
 from fedauth.storage import Arrays
+from fedauth.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Aggregation:
     rule: RewardRule
     trustees: Sequence[Trustees]
     journal: Journal
+    workers: Workers
 
     def __post_init__(self) -> None:
         if len(self.trustees) != len(self.terms.trustees):
@@ -64,12 +66,8 @@ class Aggregation:
         stopwatch: Stopwatch,
     ) -> tuple[Ruling, State]:
         """If the updates are sealed, the state still has the old model, and awaits `conclude`."""
-        judge, gate, trust, waiting = (
-            self.judge,
-            selection.gate,
-            selection.trust,
-            self.journal.waiting,
-        )
+        judge, waiting = self.judge, self.journal.waiting
+        gate, trust = selection.gate, selection.trust
         released: dict[str, list[int]] = {}
         if not gate:
             verdicts, state = judge.decide(
@@ -82,14 +80,14 @@ class Aggregation:
             )
         elif self.trustees:
             with stopwatch.stage("judge"):
-                sealed = SealedUpdates(gate, submissions, submitted, self.trustees)
+                sealed = SealedUpdates(gate, submissions, submitted, self.trustees, self.workers)
                 ruling, tables, state = sealed.decide(judge, state, waiting)
                 self.journal.keep_measurements(gate.number, tables, gate.rubric.calibration)
                 return ruling, state
         else:
             with stopwatch.stage("judge"):
                 accounts = {name: each.claim.account for name, each in submissions.items()}
-                clear = OpenUpdates(gate, submitted, accounts, trust)
+                clear = OpenUpdates(gate, submitted, accounts, trust, self.workers)
                 verdicts, released, state = clear.decide(judge, state, self.terms.group, waiting)
         records, reasons = records_of(submissions, verdicts, trust, self.rule, self.terms)
         return Ruling(records, reasons, released), state

@@ -26,6 +26,7 @@ from fedauth.ledger.records import Entry, Record
 from fedauth.ledger.terms import NEWCOMER_TRUST
 from fedauth.scratch import scratch_folder
 from fedauth.storage import MODEL, MODEL_FILE, Arrays
+from fedauth.workers import Workers
 
 # Another processor rounds differently, so recomputed figures are compared within these.
 MAE_TOLERANCE = 1e-5
@@ -122,7 +123,7 @@ def _decide_again(
     judge, number = replace(judge, secret=kept.secret), settled.round
     if gate := Gate.of(judge, number, state, settled.roster, sorted(kept.trust)):
         accounts = {record.claim.identity: record.claim.account for record in settled.records}
-        updates = OpenUpdates(gate, kept.submitted, accounts, kept.trust)
+        updates = OpenUpdates(gate, kept.submitted, accounts, kept.trust, Workers(judge.workers))
         verdicts, released, state = updates.decide(judge, state, group, waiting)
         waiting.forget(released)
     else:

@@ -80,7 +80,7 @@ class LocalGrid(Grid):
         messages = [self._pushed.pop(name) for name in message_ids if name in self._pushed]
         # Threads pay off only where the work leaves the interpreter, as training does.
         training = any(message.metadata.message_type.startswith("train") for message in messages)
-        return in_parallel(self._deliver, messages, self._workers if training else 1)
+        return in_parallel(self.deliver, messages, self._workers if training else 1)
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
@@ -88,7 +88,8 @@ class LocalGrid(Grid):
         """Deliver every message. No node is ever late here, so results never depend on time."""
         return self.pull_messages(self.push_messages(messages))
 
-    def _deliver(self, message: Message) -> Message:
+    def deliver(self, message: Message) -> Message:
+        """Return one node's reply."""
         node = message.metadata.dst_node_id
         if message.has_content():  # often one object for all the nodes, which each may change
             message.content = RecordDict({name: r.copy() for name, r in message.content.items()})

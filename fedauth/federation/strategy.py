@@ -32,6 +32,7 @@ from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.rewards import Equal, RewardRule
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
+from fedauth.workers import Workers
 
 Evaluate = Callable[[int, ArrayRecord], MetricRecord | None]
 _LONGEST_ERROR = 500  # characters, since a node chooses them
@@ -68,7 +69,7 @@ class LedgerStrategy(Strategy):
         seed: int = 0,
         secret: int | None = None,
         patience: float = 0,
-        workers: int = 1,
+        workers: int | Workers = 1,
         min_available_nodes: int = 1,
         failed_rounds: int = 0,
         before_round: Callable[[int], None] | None = None,
@@ -85,6 +86,7 @@ class LedgerStrategy(Strategy):
         self.min_available_nodes, self.failed_rounds = min_available_nodes, failed_rounds
         self.timeout = 3600.0
         """Seconds to wait for nodes, and for their answers."""
+        workers = Workers.of(workers)
         judge = Judge(
             validator=validator,
             defense=defense or ProofOfQuality(),
@@ -92,7 +94,7 @@ class LedgerStrategy(Strategy):
             rounds=None,
             seed=seed,
             secret=ledger.secret("probes") if secret is None else secret,
-            workers=workers,
+            workers=workers.count,
         )
         self._aggregation = Aggregation(
             judge=judge,
@@ -100,6 +102,7 @@ class LedgerStrategy(Strategy):
             rule=rule or Equal(),
             trustees=trustees,
             journal=journal,
+            workers=workers,
         )
         self.settlement = Settlement(ledger, journal, patience)
         self._evaluate: Evaluate | None = None

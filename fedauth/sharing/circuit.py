@@ -4,16 +4,17 @@ There is one implementation. In the clear it runs on the vector itself, and on s
 see `shares.Holding`.
 """
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from blake3 import blake3
 from numpy.typing import NDArray
 
 from fedauth.arrays import Ints
+from fedauth.sharing.kernels import products
 from fedauth.sharing.ring import Ring, signed, to_ring
 from fedauth.sharing.wires import Pairs, Test, Wire, rescaled
 
@@ -32,14 +33,26 @@ def fold(x: NDArray[Any], size: int) -> NDArray[Any]:
     return sums
 
 
+def _matmul(matrices: NDArray[Any], x: Ring) -> Ring:
+    """(outputs, inputs) is one matrix for all rows, and (rows, outputs, inputs) one for each."""
+    stack = matrices.reshape(-1, *matrices.shape[-2:]) if matrices.size else matrices[None]
+    rows = x.reshape(len(stack), math.prod(x.shape[:-1]) // len(stack), x.shape[-1])
+    return products(rows, stack).reshape(*x.shape[:-1], stack.shape[1])
+
+
+def _dot(x: Ring, y: Ring) -> Ring:
+    shape = math.prod(x.shape[:-1]), 1, x.shape[-1]
+    return products(x.reshape(shape), y.reshape(shape)).reshape(x.shape[:-1])
+
+
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "slice": lambda c, x: x[c[0] : c[1]],
     "pick": lambda c, x: x[c],
     "reshape": lambda c, x: x.reshape(c),
     "transpose": lambda c, x: np.ascontiguousarray(x.T),
-    "matmul": lambda c, x: np.einsum("...i,...oi->...o", x, c),
+    "matmul": _matmul,
     "times": lambda c, x: np.multiply(x, c),
-    "dot": lambda c, x, y: np.einsum("...i,...i", x, y),
+    "dot": lambda c, x, y: _dot(x, y),
     "fold": lambda c, x: fold(x, int(c[0])),
     "add": lambda c, x, y: np.add(x, y),
     "join": lambda c, *parts: np.concatenate(parts),
@@ -74,7 +87,7 @@ class Output:
 @dataclass(frozen=True)
 class Circuit:
     steps: Sequence[Step]
-    constants: Sequence[Ring]
+    constants: Sequence[NDArray[Any]]
     """One for each step."""
     outputs: Mapping[str, Output]
 
@@ -95,7 +108,7 @@ class Circuit:
             most = None if limit is None else _integer(limit, exponent)
             outputs[name] = Output(tuple(map(place, wires)), exponent, most)
         steps = [Step(wire.operation, tuple(map(place, wire.inputs))) for wire in places]
-        return cls(steps, [to_ring(wire.constant) for wire in places], outputs)
+        return cls(steps, [*map(_constant, places)], outputs)
 
     def evaluate(self, vector: Ring) -> dict[int, Ring]:
         """Return the value of each step that an output needs."""
@@ -114,7 +127,7 @@ class Circuit:
         table = {}
         for name, output in self.outputs.items():
             first, *others = (np.stack([each[s] for each in evaluated]) for s in output.steps)
-            table[name] = np.einsum("ik,jk->ij", first, others[0]) if others else first
+            table[name] = products(first[None], others[0][None])[0] if others else first
             for each in others[1:]:
                 table[name] += each + each[:, None]
         return table
@@ -127,15 +140,23 @@ class Circuit:
         return self.read(self.table([self.evaluate(to_ring(vector)) for vector in vectors]))
 
     def digest(self) -> bytes:
-        digest = hashlib.sha256(repr([[*self.steps], sorted(self.outputs.items())]).encode())
+        digest = blake3(repr([[*self.steps], sorted(self.outputs.items())]).encode())
         for constant in self.constants:
-            digest.update(repr(constant.shape).encode() + constant.tobytes())
+            digest.update(repr((constant.dtype, constant.shape)).encode()).update(
+                constant.tobytes()
+            )
         return digest.digest()
 
     def opened_bits(self, size: int) -> int:
         """Return how much is opened of each vector. What it has with all others counts once."""
         rows = self.measure([np.zeros(size, np.int32)])
         return sum(row.size * (1 if row.dtype == bool else 64) for row in rows.values())
+
+
+def _constant(wire: Wire) -> NDArray[Any]:
+    """A product's time goes into reading its matrix, so that is kept narrow."""
+    narrow = wire.operation == "matmul" and np.abs(wire.constant).max(initial=0) < 2**31
+    return wire.constant.astype(np.int32) if narrow else to_ring(wire.constant)
 
 
 def _parts(measurement: Wire | Test | Pairs) -> tuple[list[Wire], int, float | None]:

@@ -8,6 +8,7 @@ at least half of the time. So such a vector passes about once in 2²⁴ tries.
 
 import numpy as np
 
+from fedauth.sharing.kernels import bucket_sums, products
 from fedauth.sharing.ring import Ring, Stream, to_ring
 
 LIMIT = 2**22  # over fifty spreads of an honest sum
@@ -19,14 +20,15 @@ class RangeCheck:
 
     def __init__(self, size: int, seed: bytes) -> None:
         stream = Stream(seed)
-        self._buckets = (stream.take(_SKETCHES, size) % (2 * _BUCKETS)).astype(np.intp)
-        heads, tails = stream.take(2, _SUMS, _SKETCHES * _BUCKETS) & 1
+        self._buckets = stream.take(_SKETCHES, -(-size // 4)).view(np.uint16)
+        coins = stream.take(2, _SUMS, _SKETCHES * _BUCKETS // 64).view(np.uint8)
+        heads, tails = np.unpackbits(coins, axis=-1).astype(np.int32)
         self._signs = heads - tails
 
     def __call__(self, half: Ring) -> Ring:
         """Return shares of numbers that must all be at most `LIMIT`."""
-        sketches = np.zeros((_SKETCHES, 2 * _BUCKETS), np.uint64)
-        for sketch, buckets in zip(sketches, self._buckets, strict=True):
-            np.add.at(sketch, buckets, half)
-        sums = np.einsum("si,i", self._signs, (sketches[:, ::2] - sketches[:, 1::2]).ravel())
+        # Odd buckets hold the values whose sign is turned.
+        buckets = np.concatenate([bucket_sums(half, each, 2 * _BUCKETS) for each in self._buckets])
+        sketches = buckets[::2] - buckets[1::2]
+        sums = products(sketches[None, None], self._signs[None]).ravel()
         return np.concatenate([sums, sums * to_ring(-1)])

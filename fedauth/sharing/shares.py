@@ -4,11 +4,11 @@ Party i holds shares i and i + 1, modulo 3. The first two shares follow from see
 one travels. Any two shares are independent of the vector.
 """
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from blake3 import blake3
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -35,7 +35,7 @@ def split(vector: Ints, secret: bytes) -> Shares:
 
 def commitment(share: Share) -> bytes:
     """A share is unpredictable to the party that lacks it, so its hash hides it."""
-    return hashlib.sha256(share if isinstance(share, bytes) else share.data).digest()
+    return blake3(share if isinstance(share, bytes) else share.data.cast("B")).digest()
 
 
 def expand(share: Share, size: int) -> Ring:

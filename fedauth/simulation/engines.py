@@ -1,18 +1,19 @@
-"""What carries a simulation's messages: threads of this process, or Ray's workers."""
+"""What carries a simulation's messages: this machine's workers, or Ray's."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 from flwr.serverapp import Grid
 
 from fedauth.errors import InputError
-from fedauth.federation.local_grid import LocalGrid
 from fedauth.simulation import cluster
+from fedauth.simulation.forked import Devices, WorkersGrid
 from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.scenario import Scenario
 from fedauth.tasks.parties import Trainer
+from fedauth.workers import Workers, open_workers
 
 Engine = Callable[[Nodes, Published], AbstractContextManager[Grid]]
 """Opens a grid with one node for each device."""
@@ -34,10 +35,16 @@ def require_trainer(scenario: Scenario, trainer: Trainer[Any]) -> None:
         raise InputError(f"device = {scenario.device}, but {scenario.task} trains only on the cpu")
 
 
-def open_grid(nodes: Nodes, published: Published) -> AbstractContextManager[Grid]:
-    """The `Engine` that the scenario names."""
-    if nodes.scenario.engine == "ray":
-        return cluster.open_grid(nodes, published)
-    return nullcontext(
-        LocalGrid(nodes.app(published), len(nodes.keys), workers=nodes.scenario.cores)
-    )
+@contextmanager
+def open_engine(
+    nodes: Nodes, published: Published, engine: Engine | None = None
+) -> Iterator[tuple[Grid, Workers]]:
+    """Yield the grid of an engine, by default the scenario's, and the workers that measure."""
+    scenario, threads = nodes.scenario, Workers(nodes.scenario.cores)
+    if engine := engine or (cluster.open_grid if scenario.engine == "ray" else None):
+        with engine(nodes, published) as grid:  # its own threads would not survive a fork
+            yield grid, threads
+        return
+    devices, on_cpu = Devices(nodes), scenario.device == "cpu"
+    with open_workers(scenario.cores, devices) if on_cpu else nullcontext(threads) as workers:
+        yield WorkersGrid(devices, published, workers), workers

@@ -16,11 +16,12 @@ from fedauth.federation.decision import State
 from fedauth.federation.defenses import Defense
 from fedauth.federation.sandbox import Sandbox, open_sandbox
 from fedauth.federation.stopwatch import Stopwatch
+from fedauth.federation.strategy import LedgerStrategy
 from fedauth.federation.weights import unpack
 from fedauth.parallel import Progress, unwatched
 from fedauth.scratch import scratch_folder
 from fedauth.simulation.coalition import Coalition
-from fedauth.simulation.engines import Engine, open_grid, require_engine, require_trainer
+from fedauth.simulation.engines import Engine, open_engine, require_engine, require_trainer
 from fedauth.simulation.nodes import Nodes
 from fedauth.simulation.outcome import with_ground_truth
 from fedauth.simulation.relay import Relay
@@ -42,7 +43,7 @@ def simulate(
     scratch: Path | None = None,
     progress: Progress = unwatched,
     watch: Watch = lambda state: None,
-    engine: Engine = open_grid,
+    engine: Engine | None = None,
 ) -> Results:
     """Run a scenario into the directory `out`. Runs that share `scratch` share preprocessing.
 
@@ -83,7 +84,7 @@ def _federate(
     world: World,
     defense: Defense,
     sandbox: Sandbox,
-    engine: Engine,
+    engine: Engine | None,
     progress: Progress,
     watch: Watch,
 ) -> Results:
@@ -100,29 +101,31 @@ def _federate(
             return MetricRecord({**evaluation.measure(unpack(arrays))})
         return None
 
-    requester = Requester(
-        agreement=scenario,
-        validator=population.validator,
-        defense=informed(defense, (device.identity for device in population.attackers)),
-        rule=world.rule,
-        ledger=ledger,
-        journal=run.journal,
-        trustees=sandbox.trustees(world.rule, workers=scenario.cores),
-        secret=scenario.seed,
-        workers=scenario.cores,
-        evaluate=after_round,
-    )
-    strategy, trainer = requester.strategy, population.validator.trainer
+    trainer, trustees = population.validator.trainer, sandbox.trustees(world.rule)
     nodes = Nodes(scenario, trainer, ledger.domain, ledger.terms.trustees, sandbox.keys, data)
     coalition = Coalition(world, nodes, ledger, lambda: strategy.state.optimizer.get("step"))
-
     published = cache(sandbox.published)  # read once a round, and never by a device's thread
 
     def announce() -> None:
         published.cache_clear()
         published()
 
-    with engine(nodes, published) as grid:
+    with open_engine(nodes, published, engine) as (grid, workers):
+        for trustee in trustees:
+            trustee.workers = workers
+        requester = Requester(
+            agreement=scenario,
+            validator=population.validator,
+            defense=informed(defense, (device.identity for device in population.attackers)),
+            rule=world.rule,
+            ledger=ledger,
+            journal=run.journal,
+            trustees=trustees,
+            secret=scenario.seed,
+            workers=workers,
+            evaluate=after_round,
+        )
+        strategy: LedgerStrategy = requester.strategy
         run.federate(requester, Relay(grid, coalition, announce))
     with run.stopwatch.stage("test"):
         scores = evaluation.conclude(strategy.state.model)

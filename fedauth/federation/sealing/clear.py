@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fedauth.arrays import is_vector
 from fedauth.federation.decision import Judge, State
 from fedauth.federation.defenses import Verdict
 from fedauth.federation.messages import UPDATE
+from fedauth.federation.sealing.encoding import Frame
 from fedauth.federation.sealing.gate import Gate, apply_sum
 from fedauth.federation.sealing.grading import (
     CHANGED_CODE,
@@ -21,11 +23,12 @@ from fedauth.federation.sealing.grading import (
 from fedauth.federation.sealing.register import Register, Released, Sender, fingerprint
 from fedauth.federation.sealing.waiting import Waiting
 from fedauth.federation.spool import Lookup
-from fedauth.parallel import in_parallel
 from fedauth.seeds import derive
+from fedauth.sharing.circuit import Circuit
 from fedauth.sharing.fixed import UNIT
 from fedauth.sharing.ring import Ring, signed, to_ring
 from fedauth.storage import Arrays
+from fedauth.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class OpenUpdates:
     submitted: Mapping[str, Arrays]
     accounts: Mapping[str, str]
     trust: Mapping[str, float]
+    workers: Workers
 
     def decide(
         self, judge: Judge, state: State, group: int, waiting: Waiting
@@ -57,17 +61,16 @@ class OpenUpdates:
         gate, seed = self.gate, derive(judge.secret, "code")
         circuit, rubric = gate.circuit, gate.rubric
 
-        def measure(name: str) -> tuple[Sender, dict[int, Ring], list[bool]]:
-            vector = self._in_ring(arrays := self.submitted[name])
-            code = fingerprint(vector[: gate.frame.code_size], seed)
-            sender = Sender(name, self.accounts[name], self.trust[name], code)
-            short = np.einsum("i,i", *[signed(vector)] * 2, dtype=float) < 2**61
-            tests = [self._fits(arrays), short, not register.code_change(sender)]
-            return sender, circuit.evaluate(vector), tests
-
-        senders, evaluated, tests = zip(*in_parallel(measure, names, judge.workers), strict=True)
+        measure = partial(_measure, circuit, gate.frame, seed)
+        found = self.workers.map(measure, (self.submitted[name] for name in names))
+        evaluated, codes, fits, short = zip(*found, strict=True)
+        senders = [
+            Sender(name, self.accounts[name], self.trust[name], code)
+            for name, code in zip(names, codes, strict=True)
+        ]
+        tests = fits, short, [not register.code_change(sender) for sender in senders]
         rows = circuit.read(circuit.table(evaluated))
-        rows |= zip((INCONSISTENT, WRAPS, CHANGED_CODE), np.array(tests).T, strict=True)
+        rows |= zip((INCONSISTENT, WRAPS, CHANGED_CODE), np.array(tests), strict=True)
         return register.rule(gate.number, senders, grade(rows, inspect_rows(rows, rubric), rubric))
 
     def _with_maes(self, verdicts: Mapping[str, Verdict]) -> Iterator[tuple[str, Verdict]]:
@@ -81,12 +84,23 @@ class OpenUpdates:
             with np.errstate(all="ignore"):
                 yield name, replace(verdict, mae=exam.mae(frame.bound * update, name))
 
-    def _fits(self, arrays: Arrays) -> bool:
-        size = self.gate.frame.size
-        return arrays.keys() == {UPDATE} and is_vector(arrays[UPDATE], size, np.int32)
-
-    def _in_ring(self, arrays: Arrays) -> Ring:
-        return to_ring(arrays[UPDATE] if self._fits(arrays) else np.zeros(self.gate.frame.size))
-
     def _vector(self, name: str) -> Ring:
-        return self._in_ring(self.submitted[name])
+        return _in_ring(self.submitted[name], self.gate.frame.size)
+
+
+def _measure(
+    circuit: Circuit, frame: Frame, seed: bytes, arrays: Arrays
+) -> tuple[dict[int, Ring], int, bool, bool]:
+    """Return an update's values, its code's fingerprint, and whether it fits and can be squared."""
+    vector = _in_ring(arrays, frame.size)
+    code = fingerprint(vector[: frame.code_size], seed)
+    short = np.einsum("i,i", *[signed(vector)] * 2, dtype=float) < 2**61
+    return circuit.evaluate(vector), code, _fits(arrays, frame.size), short
+
+
+def _fits(arrays: Arrays, size: int) -> bool:
+    return arrays.keys() == {UPDATE} and is_vector(arrays[UPDATE], size, np.int32)
+
+
+def _in_ring(arrays: Arrays, size: int) -> Ring:
+    return to_ring(arrays[UPDATE] if _fits(arrays, size) else np.zeros(size))

@@ -23,6 +23,10 @@ class TrusteeKey:
     def private(self) -> X25519PrivateKey:
         return X25519PrivateKey.from_private_bytes(subkey(self.wallet.secret, "fedauth trustee"))
 
+    def __getstate__(self) -> dict[str, Wallet]:
+        """For a simulation's worker processes. The library's key object cannot be pickled."""
+        return {"wallet": self.wallet}
+
     @property
     def public(self) -> terms.Trustee:
         """How a task's terms name this trustee."""

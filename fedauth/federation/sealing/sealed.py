@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -19,15 +20,15 @@ from fedauth.federation.sealing.trustee import OWN_TESTS
 from fedauth.federation.sealing.waiting import Waiting
 from fedauth.federation.spool import Lookup
 from fedauth.ledger.records import Approval
-from fedauth.parallel import in_parallel
 from fedauth.seeds import derive
 from fedauth.sharing.circuit import Circuit, Rows, Table
 from fedauth.sharing.ring import Ring, Stream
 from fedauth.sharing.shares import Holding, share_of_table
 from fedauth.sharing.shuffle import hand_over, reveal
 from fedauth.storage import Arrays
+from fedauth.workers import Workers
 
-_CHUNK = 2**22  # values that go to a trustee at a time
+_CHUNK = 2**23  # values that go to a trustee at a time
 
 
 class Trustees(Protocol):
@@ -50,6 +51,7 @@ class SealedUpdates:
     submissions: Mapping[str, Submission]
     shares: Mapping[str, Arrays]
     trustees: Sequence[Trustees]
+    workers: Workers
 
     def decide(
         self, judge: Judge, state: State, waiting: Waiting
@@ -62,34 +64,34 @@ class SealedUpdates:
         gradings = [grade(rows, inspect_rows(rows, gate.rubric), gate.rubric) for rows in tables]
         ruling = _agreed(*(trustee.rule(gradings) for trustee in self.trustees))
         paid = [record.claim.identity for record in ruling.records if record.valid]
-        held = Lookup(paid, lambda name: self._sum(self.shares[name]))
+        held = Lookup(paid, lambda name: _sum(self.shares[name]))
         return ruling, tables, gate.add_up(state, held, ruling.released, waiting)
 
     def _open(self, judge: Judge, names: list[str]) -> Rows:
-        (first, second), circuit, holdings = self.trustees, self.gate.circuit, list[Holding]()
-        step = max(judge.workers, _CHUNK // self.gate.frame.size)
-        for start in range(0, len(names), step):
-            chunk = [*in_parallel(self._measure, names[start : start + step], judge.workers)]
-            holdings += (holding for holding, _ in chunk)
-            second.measure([share for _, share in chunk])
+        (first, second), circuit = self.trustees, self.gate.circuit
+        measure = partial(_measure, circuit, self.gate.frame.size)
+        holdings = [*self.workers.map(measure, (self.shares[name] for name in names))]
         first.measure([None] * len(names))
+        step = max(1, _CHUNK // self.gate.frame.size)
+        for start in range(0, len(names), step):
+            second.measure([self.shares[name][SHARE] for name in names[start : start + step]])
         # The same when a round is tried again, or the difference would show the shuffle.
         seed = derive(judge.secret, "hand over", self.gate.number, *names)
         handed = hand_over(share_of_table(circuit, holdings), seed)
         sent = first.open(handed[0]), second.open(handed[1])
         return reveal(*sent, {**circuit.outputs, **OWN_TESTS}, len(names))
 
-    def _measure(self, name: str) -> tuple[Holding, Ring]:
-        """Return the requester's part, and the share that the second trustee also holds."""
-        size, shares = self.gate.frame.size, self.shares[name]
-        if not is_vector(sent := shares[SHARE], size, np.uint64):
-            shares = {**shares, SHARE: np.zeros(size, np.uint64)}  # the second trustee flags it
-        return Holding.of(self.gate.circuit, self._sum(shares), shares[SHARE]), sent
 
-    def _sum(self, shares: Arrays) -> Ring:
-        both = Stream(shares[SEED].tobytes()).take(self.gate.frame.size)
-        both += shares[SHARE]
-        return both
+def _measure(circuit: Circuit, size: int, shares: Arrays) -> Holding:
+    if not is_vector(shares[SHARE], size, np.uint64):
+        shares = {**shares, SHARE: np.zeros(size, np.uint64)}  # the second trustee flags it
+    return Holding.of(circuit, _sum(shares), shares[SHARE])
+
+
+def _sum(shares: Arrays) -> Ring:
+    both = Stream(shares[SEED].tobytes()).take(len(shares[SHARE]))
+    both += shares[SHARE]
+    return both
 
 
 def _agreed(first: Ruling, second: Ruling) -> Ruling:

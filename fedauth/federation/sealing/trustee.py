@@ -11,14 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fedauth.arrays import is_vector
 from fedauth.errors import NotReadyError, RefusedError, SignatureError
 from fedauth.federation.defenses import Verdict
 from fedauth.federation.intake import Submission
 from fedauth.federation.ruling import Ruling, records_of
 from fedauth.federation.sealing.custody import Custody, Holdings
 from fedauth.federation.sealing.encoding import Frame
-from fedauth.federation.sealing.envelope import context_of
 from fedauth.federation.sealing.grading import (
     CHANGED_CODE,
     INCONSISTENT,
@@ -28,7 +26,8 @@ from fedauth.federation.sealing.grading import (
     evidence_of,
 )
 from fedauth.federation.sealing.keys import TrusteeKey
-from fedauth.federation.sealing.register import Register, Sender, fingerprint
+from fedauth.federation.sealing.measurer import Measured, Measurer
+from fedauth.federation.sealing.register import Register, Sender
 from fedauth.federation.steady import steadily
 from fedauth.ledger.records import Approval, approve, verify_claim
 from fedauth.ledger.rewards import RewardRule
@@ -38,8 +37,9 @@ from fedauth.parallel import in_parallel
 from fedauth.sharing import ranges, sums
 from fedauth.sharing.circuit import Circuit, Output, Table
 from fedauth.sharing.ring import Ring, subkey
-from fedauth.sharing.shares import FIRST, Holding, commitment, expand, share_of_table
+from fedauth.sharing.shares import FIRST, expand, share_of_table
 from fedauth.sharing.shuffle import conceal
+from fedauth.workers import Workers
 
 OWN_TESTS = {
     INCONSISTENT: Output((), limit=0),
@@ -49,31 +49,24 @@ OWN_TESTS = {
 """What the trustees add to every row. An honest device passes them all, so they show nothing."""
 
 
-@dataclass(frozen=True)
-class _Measured:
-    sender: Sender
-    seed: bytes
-    """Of the share that the requester lacks."""
-    holding: Holding
-    tests: Table
-
-
 @dataclass
 class _Round:
     number: int
-    frame: Frame
-    circuit: Circuit
+    measurer: Measurer
     submissions: dict[str, Submission]
     trust: dict[str, float]
     register: Register
-    range_check: ranges.RangeCheck
     batches: list[list[str]]
     """Those that are left."""
-    measured: list[_Measured] = field(default_factory=list)
+    measured: list[Measured] = field(default_factory=list)
     """Of the first of them."""
     opened: list[list[Sender]] = field(default_factory=list)
     """The senders of each batch's rows."""
     seeds: dict[str, bytes] = field(default_factory=dict)
+
+    def sender(self, identity: str, measured: Measured) -> Sender:
+        account = self.submissions[identity].claim.account
+        return Sender(identity, account, self.trust[identity], measured.fingerprint)
 
 
 class Trustee:
@@ -86,9 +79,10 @@ class Trustee:
         rule: RewardRule,
         folder: Path,
         *,
-        workers: int = 1,
+        workers: int | Workers = 1,
     ) -> None:
-        self._key, self._ledger, self._rule, self._workers = key, ledger, rule, workers
+        self._key, self._ledger, self._rule = key, ledger, rule
+        self.workers = Workers.of(workers)
         self._party, self._joint = key.seat(ledger)
         self._custody = Custody(folder, ledger.domain)
         self._round: _Round | None = None
@@ -118,23 +112,29 @@ class Trustee:
                 f"{ledger.terms.opened_bits}"
             )
         self._custody.fix_circuit(number, circuit.digest())
+        measurer = Measurer(
+            key=self._key,
+            party=self._party,
+            domain=ledger.domain,
+            frame=frame,
+            circuit=circuit,
+            range_check=ranges.RangeCheck(frame.size, subkey(self._joint, "range", number)),
+            code_seed=subkey(self._joint, "code"),
+        )
         self._round = _Round(
             number,
-            frame,
-            circuit,
+            measurer,
             by_name,
             {identity: devices[identity].trust for identity in by_name},
             self._custody.latest().register,
-            ranges.RangeCheck(frame.size, subkey(self._joint, "range", number)),
             batches([*by_name], number),
         )
 
     def measure(self, shares: Sequence[Ring | None]) -> None:
         """Measure the batch's next updates. Only the second trustee is sent a share of each."""
         round = self._in_progress()
-        names = round.batches[0][len(round.measured) :][: len(shares)]
-        pairs = zip(names, shares, strict=True)
-        round.measured += in_parallel(lambda by: self._measure(round, *by), pairs, self._workers)
+        left = (round.submissions[name] for name in round.batches[0][len(round.measured) :])
+        round.measured += self.workers.map(round.measurer, zip(left, shares, strict=False))
 
     def open(self, handed: Table) -> Table:
         """Given a share of the requester's part of the batch, return this trustee's, shuffled."""
@@ -142,15 +142,18 @@ class Trustee:
         names, measured, round.measured = round.batches.pop(0), round.measured, []
         if len(measured) != len(names):
             raise RefusedError("a batch is opened only when all of its updates are measured")
-        part = share_of_table(round.circuit, [each.holding for each in measured])
+        circuit, senders = round.measurer.circuit, [*map(round.sender, names, measured)]
+        part = share_of_table(circuit, [each.holding for each in measured])
         part = {name: values + handed[name] for name, values in part.items()}
-        part |= {name: np.stack([each.tests[name] for each in measured]) for name in OWN_TESTS}
+        part |= {name: np.stack([m.tests[name] for m in measured]) for name in measured[0].tests}
+        changes = np.array([*map(round.register.code_change, senders)], np.uint64)
+        part[CHANGED_CODE] = np.column_stack([changes, -changes])
         hashes = (round.submissions[name].claim.update_hash for name in names)
         seed = subkey(self._joint, "shuffle", round.number, *hashes)
-        outputs = {**round.circuit.outputs, **OWN_TESTS}
+        outputs = {**circuit.outputs, **OWN_TESTS}
         sent, order = conceal(part, outputs, seed, first=self._party == FIRST)
-        round.opened.append([measured[row].sender for row in order])
-        round.seeds |= {each.sender.identity: each.seed for each in measured}
+        round.opened.append([senders[row] for row in order])
+        round.seeds |= zip(names, (each.seed for each in measured), strict=True)
         return sent
 
     def rule(self, gradings: Sequence[Grading]) -> Ruling:
@@ -169,7 +172,7 @@ class Trustee:
         released, register = register.release(number, paid, ledger.terms.group)
         seeds = {**self._custody.latest().waiting_seeds()}
         seeds |= {f"{name} {number}": round.seeds[name] for name in paid}
-        holdings = Holdings(number, round.frame, register, released, seeds)
+        holdings = Holdings(number, round.measurer.frame, register, released, seeds)
         self._custody.promise(records, holdings)
         evidence = evidence_of(gradings)
         signature = approve(number, records, evidence, ledger.domain, self._key.wallet)
@@ -182,7 +185,7 @@ class Trustee:
         members = in_parallel(
             lambda seeds: [expand(seed, held.frame.size) for seed in seeds],
             held.released_seeds() if first else [],
-            self._workers,
+            self.workers.count,
         )
         total = sums.weighted_sum(members, size)
         half = sums.masked(total, subkey(self._joint, "sum", number), first=first)
@@ -205,29 +208,3 @@ class Trustee:
             raise RefusedError(f"the envelope of {claim.identity}: {error}") from None
         if (claim.round, claim.parent_hash) != open_round:
             raise RefusedError(f"the update of {claim.identity} is for another round or model")
-
-    def _measure(self, round: _Round, identity: str, share: Ring | None) -> _Measured:
-        claim, envelope = round.submissions[identity].claim, round.submissions[identity].envelope
-        size, first = round.frame.size, self._party == FIRST
-        assert envelope
-        if not first and (share is None or commitment(share) != envelope.commitments[2]):
-            raise RefusedError(f"the share of {identity} is not the one that it signed")
-        context = context_of(self._ledger.domain, round.number, identity, round.frame)
-        seeds = envelope.seeds(self._party, self._key.private, context)
-        fits = share is None or is_vector(share, size, np.uint64)
-        # After a fault, the row is worked out from shares of nothing, and flagged.
-        held = [*seeds, share][:2] if seeds and fits else [bytes(32)] * 2
-        own, following = (expand(each, size) for each in held)  # type: ignore[arg-type]
-        both = own + following
-        half = both if first else following
-        found = fingerprint(half[: round.frame.code_size], subkey(self._joint, "code"))
-        sender = Sender(identity, claim.account, round.trust[identity], found)
-        change = round.register.code_change(sender)
-        tests = {
-            INCONSISTENT: np.array([not (seeds and fits)], np.uint64),
-            WRAPS: round.range_check(half),
-            CHANGED_CODE: np.array([change, -change % 2**64], np.uint64),
-        }
-        return _Measured(
-            sender, seeds[-1] if seeds else b"", Holding.of(round.circuit, both, own), tests
-        )
