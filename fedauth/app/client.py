@@ -3,7 +3,8 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any
 
 from flwr.app import Context, Message, RecordDict
 from flwr.clientapp import ClientApp
@@ -71,8 +72,14 @@ def client_app(
 
 def read_assignment(message: Message) -> Assignment:
     content, config = message.content, message.content.config_records[CONFIG]
-    selected = cast(list[str], config[SELECTED])
+    selected = _identities(str(config[SELECTED]))
     return Assignment(round_of(content), unpack(only_arrays(content)), selected, config)
+
+
+@lru_cache(maxsize=1)
+def _identities(joined: str) -> tuple[str, ...]:
+    """Flower checks a list item by item in every message, which is quadratic in a round."""
+    return tuple(joined.split())
 
 
 def reply_with(local_model: Arrays, message: Message) -> Message:

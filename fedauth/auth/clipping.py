@@ -2,7 +2,7 @@
 
 Every layer is linear in its weights, so a window's gradient there is Σₜ δₜxₜᵀ, for the layer's
 inputs x and the gradients δ at its outputs. Its squared norm is Σₛₜ (δₛ·δₜ)(xₛ·xₜ), and no
-window's gradient need ever be built. PyTorch's fused LSTM hides its δ, so here it is unrolled.
+window's gradient need ever be built.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from fedauth.auth.encoder import LSTM_LAYERS, Encoder, Inputs, lstm_names
-from fedauth.auth.unrolled import lstm_layer
+from fedauth.auth.encoder import LSTM_LAYERS, Encoder, Inputs, lstm_layer, lstm_names
+from fedauth.auth.recurrence import recur
+from fedauth.auth.unrolled import unrolled
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _forward(encoder: Encoder, named: dict[str, Tensor], inputs: Inputs) -> list
     if encoder.settings.branches != "statistics":
         x = inputs.modes
         for depth in range(LSTM_LAYERS):
-            gates, states = lstm_layer(named, depth, x)
+            gates, states = lstm_layer(named, depth, x, recur if x.is_cpu else unrolled)
             met = x, pad(states, (0, 0, 1, -1)), *[ones.expand(*x.shape[:2], 1)] * 2
             layers.append(_Layer(gates, dict(zip(lstm_names(depth), met, strict=True))))
             x = states

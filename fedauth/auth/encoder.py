@@ -18,6 +18,7 @@ from torch.nn.functional import linear, normalize
 from fedauth.arrays import Floats, Ints, Mask, spread_rows
 from fedauth.auth.cohort import Cohort
 from fedauth.auth.features import Features, extract
+from fedauth.auth.recurrence import UNITS, recur
 from fedauth.auth.settings import ModelSettings
 from fedauth.auth.views import mirror
 from fedauth.sharing.wires import Wire
@@ -26,15 +27,15 @@ from fedauth.threads import adopt_limit
 WEIGHTS = "encoder"  # the name of the flat vector, in messages and in a model file
 EMBEDDING = 256  # wide enough that random codes are close to orthogonal, which the gate relies on
 HIDDEN = 128
-LSTM_LAYERS, LSTM_UNITS = 2, 32
+LSTM_LAYERS, LSTM_UNITS = 2, UNITS
 SAMPLES_PER_STEP = 10
 _CLIP = 5  # standard deviations
 _BATCH = 512
 _MIRRORED = 32  # windows, to see which statistics a mirror changes
 
 Flat = TypeVar("Flat", Floats, Wire)
-Lstm = Callable[[dict[str, Tensor], Tensor], Tensor]
-"""From the named weights and the modes to the last layer's states. By default, PyTorch's own."""
+Recurrence = Callable[[Tensor, Tensor], Tensor]
+"""From the input's part in an LSTM layer's gates, and the weights of its state, to its states."""
 
 
 @dataclass(frozen=True)
@@ -139,11 +140,11 @@ class Encoder:
     def standardise_statistics(self, features: Features) -> Floats:
         return np.asarray(np.clip((features.statistics - self.mean) / self.spread, -_CLIP, _CLIP))
 
-    def forward(self, weights: Tensor, inputs: Inputs, lstm: Lstm | None = None) -> Tensor:
+    def forward(self, weights: Tensor, inputs: Inputs) -> Tensor:
         """Return unit embeddings, (n, 256), that gradients can flow through."""
-        return normalize(self.outputs(weights, inputs, lstm), dim=1)
+        return normalize(self.outputs(weights, inputs), dim=1)
 
-    def outputs(self, weights: Tensor, inputs: Inputs, lstm: Lstm | None = None) -> Tensor:
+    def outputs(self, weights: Tensor, inputs: Inputs, recurrence: Recurrence = recur) -> Tensor:
         """Return the embeddings before they are normalised: the sum of both branches."""
         named = self.parameters(weights)
         total = named["bias"]
@@ -151,7 +152,9 @@ class Encoder:
             hidden = linear(inputs.statistics, named["hidden.weight"], named["hidden.bias"])
             total = total + linear(hidden.relu(), named["statistics.weight"])
         if self.settings.branches != "statistics":
-            states = (lstm or _fused_lstm)(named, inputs.modes)
+            states = inputs.modes
+            for depth in range(LSTM_LAYERS):
+                _, states = lstm_layer(named, depth, states, recurrence)
             total = total + linear(states.mean(dim=1), named["modes.weight"])
         return total
 
@@ -170,7 +173,10 @@ def lstm_names(layer: int) -> list[str]:
     return [f"lstm.{part}_l{layer}" for part in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")]
 
 
-def _fused_lstm(named: dict[str, Tensor], x: Tensor) -> Tensor:
-    weights = [named[name] for layer in range(LSTM_LAYERS) for name in lstm_names(layer)]
-    rest, training = [x.new_zeros(LSTM_LAYERS, len(x), LSTM_UNITS)] * 2, weights[0].requires_grad
-    return torch.lstm(x, rest, weights, True, LSTM_LAYERS, 0.0, training, False, True)[0]
+def lstm_layer(
+    named: dict[str, Tensor], depth: int, x: Tensor, recurrence: Recurrence = recur
+) -> tuple[Tensor, Tensor]:
+    """Return the input's part in the gates, (n, steps, 4 × units), and the states."""
+    from_input, from_state, *biases = (named[name] for name in lstm_names(depth))
+    gates = linear(x, from_input, biases[0] + biases[1])
+    return gates, recurrence(gates, from_state)

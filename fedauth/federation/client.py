@@ -24,7 +24,7 @@ from fedauth.federation.messages import (
     roll_call_digest,
     round_of,
 )
-from fedauth.federation.sealing.encoding import Encoding
+from fedauth.federation.sealing.encoding import Asked, Encoding
 from fedauth.federation.sealing.envelope import context_of, seal
 from fedauth.federation.weights import pack, unpack, weights_hash
 from fedauth.flower_internals.core import ClientAppCallable, Mod
@@ -61,11 +61,9 @@ class Request:
 
     @classmethod
     def of(cls, content: RecordDict) -> "Request":
-        sent = only_arrays(content).items()
-        model, parent_hash = _read(*((n, a.dtype, a.shape, a.stype, a.data) for n, a in sent))
-        return cls(
-            round_of(content), parent_hash, Encoding.read(content.config_records[CONFIG], model)
-        )
+        sent = ((n, a.dtype, a.shape, a.stype, a.data) for n, a in only_arrays(content).items())
+        asked = Encoding.asked_in(content.config_records[CONFIG])
+        return cls(round_of(content), *_read(asked, *sent))
 
     def reply(self, local_model: Arrays, signer: Signer, *, clip: bool = True) -> RecordDict:
         """Return a local model in the form that the round asks for, under a signed claim."""
@@ -115,10 +113,12 @@ def signing_mod(signer_of: Callable[[Context], Signer]) -> Mod:
 
 
 @lru_cache(maxsize=1)
-def _read(*arrays: tuple[str, str, tuple[int, ...], str, bytes]) -> tuple[Arrays, bytes]:
+def _read(
+    asked: Asked | None, *arrays: tuple[str, str, tuple[int, ...], str, bytes]
+) -> tuple[bytes, Encoding | None]:
     """The nodes of one process are all sent the same model, and need hash it only once."""
     model = unpack(ArrayRecord({array[0]: Array(*array[1:]) for array in arrays}))
-    return model, weights_hash(model)
+    return weights_hash(model), Encoding.of(model, asked) if asked else None
 
 
 def signing_app(signer_of: Callable[[Context], Signer]) -> ClientApp:

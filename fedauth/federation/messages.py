@@ -14,7 +14,7 @@ from fedauth.sharing.ring import subkey
 ROLL_CALL = "roll_call"  # the action of a query message, and the record in its reply
 ARRAYS, CONFIG = "arrays", "config"  # the records that Flower's own strategies send
 ROUND = "server-round"
-SELECTED = "selected"  # in the config: the identities selected for the round
+SELECTED = "selected"  # in the config: the round's identities, as one string
 CLAIM, ENVELOPE = "fedauth.claim", "fedauth.envelope"
 UPDATE = "update"  # the one array of an open update in fixed point
 CODE = "fedauth.code"  # the array that goes with a whole local model, in a task with codes

@@ -1,12 +1,11 @@
 """Where a round's local models wait, since thousands of them do not fit in memory."""
 
-import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from typing import IO, TypeVar
+from tempfile import TemporaryFile
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,23 +13,30 @@ from fedauth.errors import StorageError
 from fedauth.federation.weights import Shapes, shapes_of
 from fedauth.storage import Arrays
 
-IN_MEMORY = 64 * 2**20  # bytes
 _Value = TypeVar("_Value")
 
 
 class Spool(Mapping[str, Arrays]):
-    """Weights by their sender. Any thread may read them."""
+    """Weights by their sender, in a file with no name, which even a kill cannot leave behind.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._lock = file, threading.Lock()
-        self._places: dict[str, tuple[int, Shapes]] = {}
+    Any thread may read them.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._file, self._lock = TemporaryFile(dir=folder), threading.Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget the weights. The next ones overwrite them, which is far quicker than new pages."""
+        self._end, self._places = 0, dict[str, tuple[int, Shapes]]()
 
     def __setitem__(self, sender: str, weights: Arrays) -> None:
         with self._lock:
-            self._places[sender] = self._file.seek(0, os.SEEK_END), shapes_of(weights)
+            self._places[sender] = self._file.seek(self._end), shapes_of(weights)
             try:
                 for array in weights.values():
-                    self._file.write(array.ravel().data)
+                    self._end += self._file.write(array.ravel().data)
                 self._file.flush()
             except OSError as error:
                 raise StorageError(f"cannot hold the round's updates: {error.strerror}") from error
@@ -70,10 +76,3 @@ class Lookup(Mapping[str, _Value]):
 
     def __len__(self) -> int:
         return len(self._senders)
-
-
-@contextmanager
-def open_spool(folder: Path) -> Iterator[Spool]:
-    """Yield a spool that overflows into a file with no name, which even a kill cannot leave."""
-    with SpooledTemporaryFile(IN_MEMORY, dir=str(folder)) as file:
-        yield Spool(file)

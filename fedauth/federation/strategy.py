@@ -22,7 +22,7 @@ from fedauth.federation.optimizer import OptimizerSettings
 from fedauth.federation.sealing.sealed import Trustees
 from fedauth.federation.selection import roll_call, select, wait_for_nodes
 from fedauth.federation.settlement import Settlement
-from fedauth.federation.spool import open_spool
+from fedauth.federation.spool import Spool
 from fedauth.federation.steady import steadily
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.validation import Validator
@@ -109,6 +109,7 @@ class LedgerStrategy(Strategy):
         self._evaluations: dict[int, MetricRecord] = {}
         self._done: int | None = None
         self._failures: list[str] = []
+        self._spool: Spool | None = None
 
     def start(
         self,
@@ -140,6 +141,7 @@ class LedgerStrategy(Strategy):
                 replies = grid.send_and_receive(messages, timeout=timeout)
             arrays, result.train_metrics_clientapp[number] = self.aggregate_train(number, replies)
         self.journal.write_model(self.state.model)
+        self._spool = None
         result.arrays = arrays
         return result
 
@@ -162,7 +164,7 @@ class LedgerStrategy(Strategy):
         selection = self._open.selection
         asked = selection.gate.encoding.config if selection.gate else {}
         config = ConfigRecord(
-            {**config, **asked, ROUND: server_round, SELECTED: [*selection.selected]}
+            {**config, **asked, ROUND: server_round, SELECTED: " ".join(selection.selected)}
         )
         content = RecordDict({ARRAYS: arrays, CONFIG: config})
         return [
@@ -176,10 +178,12 @@ class LedgerStrategy(Strategy):
         """Steps 4 to 6: judge the updates, aggregate them, journal the round and settle it."""
         if server_round <= (self._done or 0):
             return pack(self.state.model), MetricRecord()
-        with open_spool(self.journal.directory) as spool:
-            intake = Intake(self._open.expected, spool)
-            self._admit(replies, intake)
-            self._commit(intake, spool)
+        if (spool := self._spool) is None:
+            spool = self._spool = Spool(self.journal.directory)
+        spool.clear()
+        intake = Intake(self._open.expected, spool)
+        self._admit(replies, intake)
+        self._commit(intake, spool)
         self._settle()
         if len(self._failures) >= self.failed_rounds > 0:
             raise NodeError(self._failures.pop())

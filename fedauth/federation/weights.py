@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from typing import Any, Self
 
 import numpy as np
@@ -13,17 +15,41 @@ from fedauth.arrays import Floats
 from fedauth.storage import MODEL, Arrays
 
 Shapes = dict[str, tuple[tuple[int, ...], np.dtype[Any]]]
+_NPY = "numpy.ndarray"  # Flower's name for the one format that it has
 _BATCH_NORM = re.compile(r"running_(mean|var)$|moving_(mean|variance)\b")  # torch's; Keras's
 
 
 def unpack(record: ArrayRecord) -> dict[str, NDArray[Any]]:
     """Return the arrays in this machine's byte order, as a stored copy would give them back."""
-    arrays = {name: array.numpy() for name, array in record.items()}
-    return {name: a.astype(a.dtype.newbyteorder("="), copy=False) for name, a in arrays.items()}
+    arrays = {name: _read(array) for name, array in record.items()}
+    return {name: a.astype(a.dtype.newbyteorder("=")) for name, a in arrays.items()}
 
 
 def pack(weights: Arrays) -> ArrayRecord:
-    return ArrayRecord({name: Array(array) for name, array in weights.items()})
+    return ArrayRecord({name: _written(array) for name, array in weights.items()})
+
+
+def _written(array: NDArray[Any]) -> Array:
+    """As `Array(array)`, which takes three times as long, for every array of every message."""
+    if array.dtype.kind not in "biuf":
+        return Array(array)
+    kind, values = str(array.dtype), np.ascontiguousarray(array).data
+    return Array(kind, array.shape, _NPY, b"".join([_header(kind, array.shape), values]))
+
+
+def _read(array: Array) -> NDArray[Any]:
+    """As `array.numpy()`, without parsing a header that is just as expected."""
+    header = _header(array.dtype, tuple(array.shape))
+    if array.stype != _NPY or not array.data.startswith(header):
+        return array.numpy()
+    return np.frombuffer(array.data, array.dtype, offset=len(header)).reshape(array.shape)
+
+
+@lru_cache(maxsize=1024)
+def _header(kind: str, shape: tuple[int, ...]) -> bytes:
+    fields = {"descr": np.dtype(kind).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file := BytesIO(), fields)
+    return file.getvalue()
 
 
 def weights_hash(weights: Arrays) -> bytes:

@@ -1,7 +1,7 @@
 """An Ethereum account and its private key."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from coincurve import PrivateKey, PublicKey
 from eth_hash.auto import keccak
@@ -21,10 +21,23 @@ class Wallet:
 
     def sign(self, digest: bytes) -> bytes:
         """Return `r ‖ s ‖ v` as Ethereum writes it: deterministic, low `s`, `v` 27 or 28."""
-        signature = PrivateKey(self.secret).sign_recoverable(digest, hasher=None)
+        signature = self._private.sign_recoverable(digest, hasher=None)
         return signature[:64] + bytes([27 + signature[64]])
+
+    def __getstate__(self) -> dict[str, object]:
+        """For a simulation's workers. The library's key cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_private"}
+
+    @cached_property
+    def _private(self) -> PrivateKey:
+        return PrivateKey(self.secret)
 
 
 def account_of(public_key: PublicKey) -> str:
     """Return the checksummed address of a public key."""
-    return to_checksum_address(keccak(public_key.format(compressed=False)[1:])[12:])
+    return _account_of(public_key.format(compressed=False))
+
+
+@lru_cache(maxsize=2**15)  # every signature that is checked ends here
+def _account_of(point: bytes) -> str:
+    return to_checksum_address(keccak(point[1:])[12:])

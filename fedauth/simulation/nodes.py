@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from flwr.app import Context
@@ -36,8 +36,10 @@ class Nodes:
     data: Sequence[Callable[[], Any]]
 
     def app(self, published: Published) -> ClientApp:
+        signer = cache(partial(self.signer, published=published))
+
         def signer_of(context: Context) -> Signer:
-            return self.signer(partition_of(context), published)
+            return signer(partition_of(context))
 
         if self.scenario.device == "cpu":
             return client_app(signer_of, lambda context: self.client(partition_of(context)).train)

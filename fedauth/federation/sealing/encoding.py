@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,14 @@ from fedauth.sharing.fixed import UNIT, encode
 from fedauth.storage import Arrays
 
 _BOUNDS, _STATISTICS = "fedauth.bounds", "fedauth.statistics"  # in a round's config
+
+
+class Asked(NamedTuple):
+    """What a round's config says of its `Encoding`."""
+
+    statistics: tuple[str, ...]
+    bound: float
+    statistics_bound: float
 
 
 @dataclass(frozen=True)
@@ -45,12 +53,14 @@ class Encoding:
     bound: float
     statistics_bound: float
 
+    @staticmethod
+    def asked_in(config: Mapping[str, Any]) -> Asked | None:
+        """Return what a round's `config` says, unless it asks for whole local models."""
+        return Asked(tuple(config[_STATISTICS]), *config[_BOUNDS]) if _BOUNDS in config else None
+
     @classmethod
-    def read(cls, config: Mapping[str, Any], model: Arrays) -> Self | None:
-        """Return the encoding that a round asks for, unless it asks for whole local models."""
-        if _BOUNDS not in config:
-            return None
-        return cls(Layout.of(model, config[_STATISTICS]), *config[_BOUNDS])
+    def of(cls, model: Arrays, asked: Asked) -> Self:
+        return cls(Layout.of(model, asked.statistics), asked.bound, asked.statistics_bound)
 
     @property
     def config(self) -> dict[str, Any]:

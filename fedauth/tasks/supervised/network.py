@@ -82,15 +82,16 @@ class PlainSGD:
 
     def __init__(self, parameters: Iterable[Tensor], learning_rate: float) -> None:
         self._parameters, self._rate = [*parameters], learning_rate
+        self._values = [parameter.detach() for parameter in self._parameters]
 
     def zero_grad(self) -> None:
         for parameter in self._parameters:
             parameter.grad = None
 
     def step(self) -> None:
-        for parameter in self._parameters:
-            if parameter.grad is not None:
-                parameter.detach().sub_(parameter.grad, alpha=self._rate)
+        for parameter, values in zip(self._parameters, self._values, strict=True):
+            if (gradient := parameter.grad) is not None:
+                values.sub_(gradient, alpha=self._rate)
 
 
 def as_inputs(x: NDArray[Any], schema: Schema) -> Tensor:

@@ -25,8 +25,8 @@ class Adaptive(Attack):
     def craft_all(self, view: View) -> Sequence[Floats]:
         gate = view.own_gate()
         assert isinstance(gate, MotionValidator)
-        published = Encoding.read(view.assignment.config, view.assignment.model)
-        bound = published.bound if published else 2 * float(np.median(norms(view.benign)))
+        asked = Encoding.asked_in(view.assignment.config)
+        bound = asked.bound if asked else 2 * float(np.median(norms(view.benign)))
         return [_strongest(view, each, gate.noise_axis, bound) for each in view.attackers]
 
 
