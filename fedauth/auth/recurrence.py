@@ -16,7 +16,7 @@ from fedauth.arrays import Floats
 UNITS = 32  # a constant, so that the loops are unrolled
 _ADMIT, _KEEP, _CANDIDATE, _EMIT, _GATES = range(0, 5 * UNITS, UNITS)  # as `nn.LSTM` orders them
 _ONE, _HALF, _SATURATED = np.float32(1), np.float32(0.5), np.float32(4.5)
-_ODD, _EVEN = np.float32([135135, 17325, 378, 1]), np.float32([135135, 62370, 3150, 28])
+_ODD, _EVEN = np.array([[135135, 17325, 378, 1], [135135, 62370, 3150, 28]], np.float32)
 _compiled = numba.njit(
     cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy"
 )
@@ -42,7 +42,7 @@ class _Recurrence(torch.autograd.Function):
         return found, found.flatten(0, 1).T @ torch.from_numpy(states)[:, :-1].flatten(0, 1)
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def _tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction at x / 2, then doubled. Unlike the library's, it vectorises."""
     y = x * _HALF
@@ -53,7 +53,7 @@ def _tanh(x: np.float32) -> np.float32:
     return (p + p) * q / (p * p + q * q)  # type: ignore[no-any-return]
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def _forward(gates: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the gates' activations, and the cells and states from before the first step on."""
     count, steps, _ = gates.shape
@@ -78,7 +78,7 @@ def _forward(gates: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     return active, cells, states
 
 
-@_compiled  # type: ignore[untyped-decorator]
+@_compiled
 def _backward(at_states: Floats, active: Floats, cells: Floats, weights: Floats) -> Floats:
     """Return the gradient at the gates."""
     count, steps, _ = active.shape

@@ -47,7 +47,7 @@ class Spool(Mapping[str, Arrays]):
         with self._lock:
             self._file.seek(start)
             for array in weights.values():
-                self._file.readinto(array.ravel().data)  # type: ignore[attr-defined]
+                self._file.readinto(array.ravel().data)
         return weights
 
     def __iter__(self) -> Iterator[str]:

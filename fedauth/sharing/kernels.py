@@ -13,12 +13,12 @@ def products(rows: Ring, others: NDArray[Any]) -> Ring:
     """(s, n, k) and (s, m, k) -> (s, n, m). `others` may be narrower integers, with a sign."""
     if (len(rows), rows.shape[2]) != (len(others), others.shape[2]):  # the loop would not notice
         raise ValueError(f"cannot multiply shapes {rows.shape} and {others.shape}")
-    return _products(_plain(rows), _plain(others))  # type: ignore[no-any-return]
+    return _products(_plain(rows), _plain(others))
 
 
 def bucket_sums(values: Ring, buckets: NDArray[np.uint16], count: int) -> Ring:
     """Return the sum of the values in each bucket. Their `count` is a power of two."""
-    return _bucket_sums(_plain(values), _plain(buckets), count)  # type: ignore[no-any-return]
+    return _bucket_sums(_plain(values), _plain(buckets), count)
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
@@ -28,7 +28,7 @@ def _plain(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, nogil=True)
 def _products(rows: Ring, others: NDArray[Any]) -> Ring:
     stacks, count, width = rows.shape
     found = np.empty((stacks, count, others.shape[1]), np.uint64)
@@ -42,7 +42,7 @@ def _products(rows: Ring, others: NDArray[Any]) -> Ring:
     return found
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, nogil=True)
 def _bucket_sums(values: Ring, buckets: NDArray[np.uint16], count: int) -> Ring:
     sums, mask = np.zeros(count, np.uint64), np.uint64(count - 1)
     for i in range(min(len(values), len(buckets))):

@@ -12,8 +12,8 @@ from fedauth.cli.terminal import print_table
 from fedauth.storage import write_atomically
 
 NAMES = (
-    *("vmd", "training", "raw_windows", "engines", "gate", "sealing"),
-    *("settlement", "devices", "rounds", "commands"),
+    *("vmd", "mlp", "whole", "training", "raw_windows", "released", "cores", "cluster"),
+    *("gate", "settlement", "devices", "rounds", "commands"),
 )
 
 

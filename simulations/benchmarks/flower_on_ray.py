@@ -1,6 +1,7 @@
 """Flower's own simulation engine, at its best: an actor a core, and an app that is sent once."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
@@ -36,4 +37,4 @@ class _Stored(ClientApp):
 def _fetch(reference: Any) -> ClientApp:
     import ray
 
-    return ray.get(reference)()
+    return deepcopy(ray.get(reference))()  # the store lends its arrays read-only

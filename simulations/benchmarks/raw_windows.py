@@ -79,7 +79,7 @@ def with_fedauth() -> None:
         features = [*in_parallel(partial(extract, settings=MODEL), windows, cores())]
         grid = LocalGrid(client, DEVICES, workers=cores())
         for number in range(1, ROUNDS + 1):
-            config = ConfigRecord({ROUND: number, SELECTED: NAMES})
+            config = ConfigRecord({ROUND: number, SELECTED: " ".join(NAMES)})
             content = RecordDict({ARRAYS: pack({WEIGHTS: weights}), CONFIG: config})
             replies = grid.send_and_receive(
                 Message(content, n, "train") for n in grid.get_node_ids()
