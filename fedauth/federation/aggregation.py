@@ -1,6 +1,7 @@
 """From a round's authentic updates to its records and its model, however the updates travel."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from fedauth.errors import InputError
@@ -14,6 +15,7 @@ from fedauth.federation.sealing.sealed import SealedUpdates, Trustees
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.ledger.rewards import RewardRule
 from fedauth.ledger.terms import Terms
+from fedauth.sharing.circuit import Circuit
 from fedauth.storage import Arrays
 from fedauth.workers import Workers
 
@@ -28,6 +30,8 @@ class Selection:
     """Of every enrolled device."""
     gate: Gate | None
     """Without one, devices send whole local models."""
+    probing: Future[Circuit] | None = None
+    """The work on the gate's circuit, which goes on while the devices train."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +59,11 @@ class Aggregation:
                 "the task's updates are sealed, so they cannot be kept, and no defense or "
                 "validator can read them whole"
             )
-        return Selection(number, selected, trust, gate)
+        if not gate or self.workers.count == 1:
+            return Selection(number, selected, trust, gate)
+        probing = (thread := ThreadPoolExecutor(1)).submit(lambda: gate.circuit)
+        thread.shutdown(wait=False)
+        return Selection(number, selected, trust, gate, probing)
 
     def decide(
         self,
@@ -69,6 +77,9 @@ class Aggregation:
         judge, waiting = self.judge, self.journal.waiting
         gate, trust = selection.gate, selection.trust
         released: dict[str, list[int]] = {}
+        if selection.probing:
+            with stopwatch.stage("judge"):
+                selection.probing.result()
         if not gate:
             verdicts, state = judge.decide(
                 selection.number,

@@ -16,7 +16,6 @@ from fedauth.arrays import Floats, Ints, Mask
 from fedauth.federation.validation import Check, Exam, Inspection, norms
 from fedauth.sharing.circuit import Circuit, Measurements, Rows
 from fedauth.sharing.fixed import encode
-from fedauth.sharing.ring import signed, to_ring
 from fedauth.sharing.wires import Wire
 from fedauth.storage import Arrays
 
@@ -75,14 +74,16 @@ class MeasuredExam(Exam):
         with _PREPARING:
             circuit, rubric = self._gate
         vector = fixed_point(update, self.codes.get(sender, NO_CODE), self.bound())
-        values = circuit.evaluate(to_ring(vector))
-        found = rubric.inspect(row_of(circuit.read(circuit.table([values])), 0))
+        found = rubric.inspect(row_of(circuit.measure([vector]), 0))
         # The gate would have had the device shorten it. This defense may not.
         with np.errstate(over="ignore"):
             size = Check("too long", float(norms(update)), _LONGEST * self.bound())
         found = replace(found, checks=[*found.checks, size])
-        pairs = [values[output.steps[0]] for output in circuit.outputs.values() if output.of_pairs]
-        return replace(found, fingerprint=signed(pairs[0]).astype(float) if pairs else update)
+        return replace(found, fingerprint=self.fingerprint(update))
+
+    def fingerprint(self, update: Floats) -> Floats:
+        """Return what `copy_cosine` applies to. It is called only after `probe`."""
+        return update
 
     @cached_property
     def _gate(self) -> tuple[Circuit, Rubric]:

@@ -49,17 +49,20 @@ class Coalition:
         attack, name, sent = self._attack, type(self._attack).__name__, next(iter(taken.values()))
         with blaming(name):
             view = self._view(read_assignment(sent), taken, honest)
-            updates = attack.craft_all(view)
-        if [*map(np.shape, updates)] != [view.parent.shape] * len(taken):
-            raise InputError(f"{name} must give each attacker an update of {view.parent.shape}")
-        request = Request.of(sent.content)
-        for attacker, update in zip(view.attackers, updates, strict=True):
+        request, updates = Request.of(sent.content), attack.stream(view)
+        misshapen = InputError(f"{name} must give each attacker an update of {view.parent.shape}")
+        for attacker in view.attackers:
             signer = self._nodes.signer(self._index_of[attacker.identity])
             with blaming(name):
+                update = next(updates, np.zeros(0))
                 signer = replace(signer, code=attack.code(view, attacker))
+            if np.shape(update) != view.parent.shape:
+                raise misshapen
             local_model = view.layout.unflatten(view.parent + update)
             content = request.reply(local_model, signer, clip=attack.keeps_to_the_bound)
             yield Message(content, reply_to=taken[attacker.identity])
+        if [*updates]:
+            raise misshapen
 
     def _view(self, assignment: Assignment, taken: Iterable[str], honest: Iterable[str]) -> View:
         trainer = self._nodes.trainer

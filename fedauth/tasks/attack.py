@@ -1,6 +1,6 @@
 """What an attack is given, and what it answers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -127,6 +127,13 @@ class Attack(Settings):
     def craft_all(self, view: View) -> Sequence[Floats]:
         """Return an update for each of `view.attackers`. Override this to share work."""
         return [self.craft(view, attacker) for attacker in view.attackers]
+
+    def stream(self, view: View) -> Iterator[Floats]:
+        """Yield the same updates. Those that are crafted one by one are never all in memory."""
+        if type(self).craft_all is Attack.craft_all:
+            yield from (self.craft(view, attacker) for attacker in view.attackers)
+        else:
+            yield from self.craft_all(view)
 
     def code(self, view: View, attacker: Attacker) -> Floats:
         """Return the code that the attacker sends as its own."""

@@ -11,7 +11,7 @@ import numpy as np
 from fedauth.arrays import Floats, Ints
 from fedauth.errors import InputError
 from fedauth.federation.gate.data import ValidationData
-from fedauth.federation.gate.decide import Calibration, ReferenceRubric
+from fedauth.federation.gate.decide import ALIKE, Calibration, ReferenceRubric
 from fedauth.federation.gate.devices import reference_rows, split, stand_in_rows
 from fedauth.federation.gate.labels import label_filters
 from fedauth.federation.gate.linear import Sketch
@@ -114,6 +114,9 @@ class _ReferenceExam(MeasuredExam):
         with self._lock:
             return self._calibrate(update, bound)
 
+    def fingerprint(self, update: Floats) -> Floats:
+        return self._probes.fingerprint(self._probes.span.residual(update))
+
     def _calibrate(self, update: Wire, bound: float) -> tuple[Measurements, Rubric]:
         data, rng = self._data, generator(self._seed, "probes")
         seen, held_out = self._pools
@@ -126,7 +129,7 @@ class _ReferenceExam(MeasuredExam):
         labels = label_filters(
             layers, data.strata, seen, references=references, shapes=data.shapes, rng=rng
         )
-        probes = Probes.fit(
+        probes = self._probes = Probes.fit(
             references,
             shapes=data.shapes,
             labels=labels,
@@ -135,10 +138,8 @@ class _ReferenceExam(MeasuredExam):
             steps=np.diff(models, axis=0),
             rng=rng,
         )
-        measurements, devices = (
-            probes.measurements(update),
-            stand_in_rows(data.strata, held_out, rng),
-        )
+        measurements = probes.measurements(update)
+        devices = stand_in_rows(data.strata, held_out, rng)
         rows = Circuit.of(measurements).measure(encode(self._train(r, rng), bound) for r in devices)
         calibration = Calibration.of(
             [Measured.of(row_of(rows, n), probes.group_sizes) for n in range(len(devices))],
@@ -149,6 +150,7 @@ class _ReferenceExam(MeasuredExam):
             group_sizes=probes.group_sizes,
             memory=self._recalled,
         )
+        self.copy_cosine = calibration.cosine(ALIKE)
         self._memory = {"seed": seed, "models": models, **calibration.memory}
         arrays = {name: np.asarray(value) for name, value in vars(calibration).items()}
         return measurements, ReferenceRubric(arrays)

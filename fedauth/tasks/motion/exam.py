@@ -39,7 +39,7 @@ _BITS = 12
 class MotionExam(MeasuredExam):
     """One round's reference updates, and the tests that they set."""
 
-    code_size = EMBEDDING
+    code_size, copy_cosine = EMBEDDING, COPY_COSINE
 
     def __init__(
         self, validator: "MotionValidator", local: LocalTrainer, rng: np.random.Generator
@@ -69,6 +69,10 @@ class MotionExam(MeasuredExam):
         if fingerprints := self._validator.trainer.fingerprints:
             tests |= _fingerprint_tests(fingerprints, update, bound)
         return tests, MotionRubric({})
+
+    def fingerprint(self, update: Floats) -> Floats:
+        fingerprints = self._validator.trainer.fingerprints
+        return fingerprints.read(update) if fingerprints else update
 
     def _output_tests(self, update: Wire, code: Wire, bound: float) -> dict[str, Test]:
         """A window's error is its code, less a multiple of the model's output.

@@ -15,8 +15,9 @@ import numpy as np
 
 from fedauth.arrays import Floats, spread_rows
 from fedauth.auth.cohort import WINDOWS_EACH, Cohort
-from fedauth.auth.encoder import HIDDEN, Encoder
+from fedauth.auth.encoder import HIDDEN, Encoder, Flat
 from fedauth.auth.features import Features
+from fedauth.sharing.circuit import fold
 from fedauth.sharing.wires import Wire
 
 _STRENGTH = 0.25  # in learning rates: about 2% of an update's norm
@@ -63,10 +64,11 @@ class Fingerprints:
         even += change
         odd -= change
 
-    def read(self, update: Wire) -> Wire:
+    def read(self, update: Flat) -> Flat:
         weight = self.encoder.layers(update)["hidden.weight"]
         width, aligned = weight.shape[1], self.encoder.aligned
-        sums = weight.reshape(-1).fold(2 * width)
+        flat = weight.reshape(-1)
+        sums = flat.fold(2 * width) if isinstance(flat, Wire) else fold(flat, 2 * width)
         return sums[:width][aligned] - sums[width:][aligned]
 
 

@@ -193,3 +193,19 @@ def test_a_models_mae_falls_as_it_learns_the_requesters_people():
     round = first()
     trained = {WEIGHTS: round.parent + round.exam().references[0]}
     assert round.validator.model_mae(trained) < round.validator.model_mae(round.model) - 0.2
+
+
+def test_a_defense_that_reads_whole_updates_finds_copied_recordings_by_their_fingerprints():
+    round = Round()
+    exam = round.exam()
+
+    def fingerprint(name, motion=None):
+        exam.codes = {name: round.code(name)}
+        return unit(exam.inspect(round.train(motion, name), name, 1).fingerprint)
+
+    own, copied, other = (
+        fingerprint("me"),
+        fingerprint("thief"),
+        fingerprint("x", windows(STRANGER)),
+    )
+    assert own @ copied > exam.copy_cosine > own @ other
