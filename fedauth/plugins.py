@@ -8,7 +8,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -69,6 +69,33 @@ def fingerprints(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: _fingerprint(file) for key, file in files.items() if file}
 
 
+def sources(settings: Mapping[str, Any]) -> set[Path]:
+    """Return every user's file that the settings name, in a plugin's options too."""
+    found = set()
+    for value in flatten(settings).values():
+        if file := source(value):
+            found.add(file)
+        if isinstance(value, str):
+            with suppress(InputError):  # any text may have brackets
+                found |= {inner for inner in sources(split_options(value)[1]) if inner.is_file()}
+    return found
+
+
+def modules(file: Path) -> dict[str, Path]:
+    """Return a user's file and those that it imports from its folder, by their paths there."""
+    paths = [resolved := file.resolve(), *_neighbours(file).values()]
+    return {path.relative_to(resolved.parent).as_posix(): path for path in paths}
+
+
+def use_copies(copies: Mapping[Path, Path]) -> None:
+    """Read these copies in place of the files that settings name, as another machine must.
+
+    The settings cannot name the copies, since the contract holds a hash of their text.
+    """
+    _copies.update(copies)
+    sys.path += sorted({str(copy.parent) for copy in copies.values()})
+
+
 def user_class(spelling: str, base: type[Any]) -> Any:
     """Return the subclass of `base` that `file.py:Class` names."""
     found = user_object(spelling)
@@ -83,7 +110,7 @@ def user_class(spelling: str, base: type[Any]) -> Any:
 def user_object(spelling: str) -> Any:
     """Return whatever `file.py:name` names."""
     file, name = Path(spelling.partition(".py:")[0] + ".py"), spelling.rpartition(":")[2]
-    if name not in (defined := _run(file, file.resolve(), _fingerprint(file))):
+    if name not in (defined := _run(file, _located(file).resolve(), _fingerprint(file))):
         raise InputError(f"{file} defines nothing named {name}")
     return defined[name]
 
@@ -98,24 +125,29 @@ def blaming(culprit: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         frames = reversed(traceback.extract_tb(error.__traceback__))
         own = next((frame for frame in frames if frame.filename in _files_run), None)
-        place = f"{own.filename}, line {own.lineno}" if own else culprit
+        place = f"{_files_run[own.filename]}, line {own.lineno}" if own else culprit
         raise InputError(
             f"{place}: {type(error).__name__}: {' '.join(str(error).split())}"
         ) from error
 
 
-_files_run: set[str] = set()
+_files_run: dict[str, Path] = {}  # from a file's name in a traceback to its name in the settings
+_copies: dict[Path, Path] = {}
+
+
+def _located(file: Path) -> Path:
+    return _copies.get(file, file)
 
 
 @cache
 def _run(file: Path, resolved: Path, _fingerprint: str) -> dict[str, Any]:
     """Run a file once for each content that it has. As a script does, it imports its neighbours."""
-    _files_run.add(str(file))
+    _files_run[path := str(_located(file))] = file
     sys.path.insert(0, folder := str(resolved.parent))
     before = set(sys.modules)
     try:
         with blaming(str(file)):
-            return runpy.run_path(str(file))
+            return runpy.run_path(path)
     finally:
         sys.path.remove(folder)
         sys.path += {folder} - {*sys.path}  # for imports inside its functions
@@ -125,15 +157,16 @@ def _run(file: Path, resolved: Path, _fingerprint: str) -> dict[str, Any]:
 
 def _fingerprint(file: Path) -> str:
     """The SHA-256 of a file, followed by the modules in its folder that it imports."""
-    if not file.is_file():
+    if not _located(file).is_file():
         raise InputError(f"{file}: no such file")
-    files = [file, *(path for _, path in sorted(_neighbours(file).items()))]
+    files = [_located(file), *(path for _, path in sorted(_neighbours(file).items()))]
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 def _neighbours(file: Path) -> dict[str, Path]:
-    finder = modulefinder.ModuleFinder([str(file.resolve().parent)], excludes=["fedauth"])
+    script = _located(file)
+    finder = modulefinder.ModuleFinder([str(script.resolve().parent)], excludes=["fedauth"])
     with blaming(str(file)):
-        finder.run_script(str(file))  # reads it, and runs nothing
+        finder.run_script(str(script))  # reads it, and runs nothing
     found = {name: vars(module)["__file__"] for name, module in finder.modules.items()}
     return {name: Path(path) for name, path in found.items() if path and name != "__main__"}

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,22 @@ def test_a_users_file_must_hold_a_defense(tmp_path, code, cause):
 def test_only_files_are_anchored():
     assert plugins.anchor("a.py:B(c=1)", Path("grids")) == "grids/a.py:B(c=1)"
     assert plugins.anchor("krum", Path("grids")) == "krum"
+
+
+def test_files_are_found_in_options_too(tmp_path):
+    (inner := tmp_path / "inner.py").touch()
+    settings = {"a": {"b": f'outer.py:A(inner="{inner}:B")'}, "c": "text(with brackets)", "d": 1}
+    assert plugins.sources(settings) == {Path("outer.py"), inner}
+
+
+def test_a_copy_stands_in_under_the_originals_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(plugins, "_copies", {})
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (copy := tmp_path / "mine.py").write_text("import beside\n1 / beside.ZERO")
+    (tmp_path / "beside.py").write_text("ZERO = 0")
+    (tmp_path / "unused.py").touch()
+    assert [*plugins.modules(copy)] == ["mine.py", "beside.py"]
+    plugins.use_copies({Path("far/mine.py"): copy})
+    assert plugins.fingerprints({"": "far/mine.py:A"}) == plugins.fingerprints({"": f"{copy}:A"})
+    with pytest.raises(InputError, match=r"^far/mine\.py, line 2: ZeroDivisionError"):
+        load("far/mine.py:Mine")

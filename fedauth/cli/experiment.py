@@ -25,6 +25,9 @@ def experiment(
         typer.Option(metavar="NAME|PATH", help="In place of the file's. May be repeated."),
     ] = None,
     assignments: Assignments = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="local|ray", help="Where cells run.")
+    ] = None,
     workers: Annotated[
         int | None,
         typer.Option(
@@ -45,7 +48,7 @@ def experiment(
     from fedauth.experiments.report import write_report
     from fedauth.experiments.runner import run_experiment
 
-    grid = read_grid(path, changes(assignments, task=task, data=data or None))
+    grid = read_grid(path, changes(assignments, task=task, data=data or None, engine=engine))
     out = out or Path("runs", grid.name)
     with progress_bars(notes=False) as progress:
         run_experiment(grid, out, workers=workers, progress=progress)

@@ -19,12 +19,12 @@ from fedauth.scratch import scratch_folder
 from fedauth.settings import flatten, read_toml
 from fedauth.simulation.rules import load_attack, load_defense
 from fedauth.simulation.scenario import Scenario, anchored
+from fedauth.simulation.worker import code_fingerprint
 from fedauth.simulation.world import setup_of
 from fedauth.tasks.population import Provenance
 from fedauth.threads import one_thread
 
 MOST_CELLS = 100_000
-_NO_BEARING_ON_RESULTS = {"cli", "pulse", "sherlock", "simulations", "studies"}
 _EVERY = "evaluation.every"
 
 
@@ -44,6 +44,7 @@ class Cell:
     settings: CellSettings
     key: str
     """A hash of its settings, data and code. Cells that must give the same result share one."""
+    data: Provenance
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Grid:
     name: str
     cells: Sequence[Cell]
     style: Style
+    engine: str = "local"
+    """Where the cells run. Each keeps its devices in its own process."""
 
 
 def read_grid(path: Path, changes: Mapping[str, Any] | None = None) -> Grid:
@@ -62,6 +65,9 @@ def read_grid(path: Path, changes: Mapping[str, Any] | None = None) -> Grid:
     parts, style = shared.pop("part", [{}]), Style.read(shared.pop("report", {}), path)
     if not (isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
         raise InputError(f"{path}: write each part as a [[part]] table")
+    engine = changes.pop("engine", shared.pop("engine", "local"))
+    if engine not in ("local", "ray") or any("engine" in part for part in parts):
+        raise InputError(f'{path}: engine is "local" or "ray", once for the whole grid')
     combinations: dict[str, dict[str, Any]] = {}
     for part in parts:
         values = flatten(shared) | flatten(part) | changes
@@ -80,7 +86,9 @@ def read_grid(path: Path, changes: Mapping[str, Any] | None = None) -> Grid:
         in_file = {key: value for key, value in labels.items() if key not in changes}
         settings = CellSettings.parse(anchored(in_file, path.parent) | from_here)
         cells.append(_cell(settings, labels, mentioned, sources))
-    return Grid(path.stem, cells, style)
+        if engine == "ray" and settings.device != "cpu":
+            raise InputError(f"device = {settings.device} needs the local engine")
+    return Grid(path.stem, cells, style, engine)
 
 
 class _Sources:
@@ -118,13 +126,9 @@ def _cell(
     identity = [stated, data.fingerprint, plugins.fingerprints(stated), _package_fingerprint()]
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     filled = {name: resolved.get(name) for name in mentioned} | dict(labels)
-    return Cell(filled | {"data": filled.get("data") or data.name}, settings, key[:20])
+    return Cell(filled | {"data": filled.get("data") or data.name}, settings, key[:20], data)
 
 
 @cache
 def _package_fingerprint() -> str:
-    root, digest = Path(fedauth.__file__).parent, hashlib.sha256()
-    for path in sorted([*root.rglob("*.py"), *root.rglob("*.json")]):
-        if path.relative_to(root).parts[0] not in _NO_BEARING_ON_RESULTS:
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+    return code_fingerprint(Path(fedauth.__file__).parent)

@@ -2,13 +2,16 @@
 
 import tempfile
 import warnings
+from collections.abc import Generator, Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from joblib import Parallel, delayed
 
 from fedauth.errors import InputError, NotApplicableError
 from fedauth.experiments.central import train_centrally
-from fedauth.experiments.grid import Cell, Grid
+from fedauth.experiments.grid import Cell, CellSettings, Grid
+from fedauth.experiments.spread import on_ray
 from fedauth.experiments.stored import (
     EXPERIMENT_FILE,
     Finished,
@@ -19,6 +22,7 @@ from fedauth.experiments.stored import (
 )
 from fedauth.parallel import Progress, cores, unwatched
 from fedauth.scratch import scratch_folder
+from fedauth.simulation.joining import open_ray
 from fedauth.simulation.run import simulate
 from fedauth.storage import locked, make_folder
 
@@ -36,45 +40,63 @@ def run_experiment(
             f"{out} holds something other than an experiment (no {EXPERIMENT_FILE}); "
             "choose another --out"
         )
-    make_folder(out)
-    with locked(out / ".lock"), scratch_folder() as scratch, warnings.catch_warnings():
-        # joblib replaces a worker that has grown on a second data set. No cell is lost.
-        warnings.filterwarnings("ignore", "A worker stopped while")
+    with open_ray(workers or cores()) if grid.engine == "ray" else nullcontext():
+        make_folder(out)
+        _run_left(grid, out, workers, progress)
+    if not any(is_complete(out, cell.key) for cell in grid.cells):
+        raise InputError(f"every cell {read_experiment(out).cells[0].status}")
+
+
+def _run_left(grid: Grid, out: Path, workers: int | None, progress: Progress) -> None:
+    with locked(out / ".lock"):
         listed = [(cell.key, cell.labels) for cell in grid.cells]
         write_experiment(out, grid.name, grid.style, listed)
         unique = {cell.key: cell for cell in grid.cells}
         left = [cell for cell in unique.values() if not is_complete(out, cell.key)]
-        left.sort(key=lambda cell: cell.labels["data"])  # a worker keeps the data that it has read
+        # A worker keeps the data that it has read, and a long cell must not be the last.
+        left.sort(key=lambda cell: (cell.labels["data"], -_size(cell)))
         progress("Cells", len(unique) - len(left), len(unique))
-        pool = Parallel(workers or cores(), batch_size=1, return_as="generator_unordered")
-        finished = pool(delayed(_run_cell)(cell, scratch) for cell in left)
-        for done, (key, result) in enumerate(finished, len(unique) - len(left) + 1):
-            write_cell(out, key, result)
-            progress("Cells", done, len(unique))
+        running = on_ray(_run_cell, left, workers) if grid.engine == "ray" else _here(left, workers)
+        with closing(running):
+            for done, (key, result) in enumerate(running, len(unique) - len(left) + 1):
+                write_cell(out, key, result)
+                progress("Cells", done, len(unique))
         write_experiment(out, grid.name, grid.style, listed, finished=True)
-    if not any(is_complete(out, key) for key in unique):
-        raise InputError(f"every cell {read_experiment(out).cells[0].status}")
 
 
-def _run_cell(cell: Cell, scratch: Path) -> tuple[str, Finished]:
+def _size(cell: Cell) -> float:
+    """A guess at a cell's work, in updates."""
+    settings = cell.settings
+    return settings.rounds * (settings.seats or settings.availability * (settings.devices or 1))
+
+
+def _here(cells: Sequence[Cell], workers: int | None) -> Generator[tuple[str, Finished]]:
+    with scratch_folder() as scratch, warnings.catch_warnings():
+        # joblib replaces a worker that has grown on a second data set. No cell is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while")
+        pool = Parallel(workers or cores(), batch_size=1, return_as="generator_unordered")
+        yield from pool(delayed(_run_cell)(cell.key, cell.settings, scratch) for cell in cells)
+
+
+def _run_cell(key: str, settings: CellSettings, scratch: Path) -> tuple[str, Finished]:
     try:
-        return cell.key, (_central if cell.settings.central else _federated)(cell, scratch)
+        return key, (_central if settings.central else _federated)(settings, scratch)
     except NotApplicableError as error:
-        return cell.key, Finished(status="not applicable", reason=str(error))
+        return key, Finished(status="not applicable", reason=str(error))
     except InputError as error:  # such as too few people; the other cells still run
-        return cell.key, Finished(status=f"failed: {error}")
+        return key, Finished(status=f"failed: {error}")
 
 
-def _central(cell: Cell, scratch: Path) -> Finished:
-    scores = train_centrally(cell.settings, scratch)
-    key = cell.settings.load_task().presentation.headline.key
+def _central(settings: CellSettings, scratch: Path) -> Finished:
+    scores = train_centrally(settings, scratch)
+    key = settings.load_task().presentation.headline.key
     owners = {identity: found[key] for identity, found in scores.devices.items()}
     return Finished(status="done", summary=scores.summary, owners=owners)
 
 
-def _federated(cell: Cell, scratch: Path) -> Finished:
+def _federated(settings: CellSettings, scratch: Path) -> Finished:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        results = simulate(cell.settings, Path(folder), scratch=scratch)
+        results = simulate(settings, Path(folder), scratch=scratch)
     key, devices = results.presentation.headline.key, results.devices
     return Finished(
         status="done",

@@ -1,48 +1,83 @@
 """A simulation's devices on Ray's workers."""
 
-import importlib.util
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
-from functools import lru_cache, partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from flwr.app import Context, Message
+from flwr.app import Error, Message, RecordDict
 
-from fedauth.errors import InputError
+from fedauth.errors import NodeError
 from fedauth.federation.local_grid import LocalGrid
+from fedauth.federation.messages import only_arrays
+from fedauth.simulation.forked import Devices, WorkersGrid
+from fedauth.simulation.joining import cluster_address, open_ray, require_installed
 from fedauth.simulation.nodes import Nodes, Published
-from fedauth.simulation.private_ray import private_ray
+from fedauth.simulation.pool import DIED, Pool, open_pool
+from fedauth.simulation.shipping import Shipped
+from fedauth.workers import Workers
+
+_CHUNKS = 4  # a round for each worker, so that a slow or dead one holds up little
+_MOST_MODELS = 16 * 2**20  # bytes in a chunk, which bounds the replies that wait
+_Replies = list[RecordDict | Error]
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """One message, for several devices."""
+
+    content: Shipped[RecordDict]
+    nodes: Sequence[int]
+    open_round: tuple[int, bytes] | None
 
 
 def require_ray() -> None:
-    """Raise unless there is a Ray to run on."""
-    if not importlib.util.find_spec("ray"):
-        raise InputError('the ray engine is not installed; run: pip install "flwr[simulation]"')
+    """Raise unless there is a Ray to run on, before a run spends minutes on its data."""
+    require_installed()
+    if cluster_address():
+        with open_ray(cores=1):
+            pass
 
 
 @contextmanager
 def open_grid(nodes: Nodes, published: Published) -> Iterator[LocalGrid]:
-    """Yield a grid whose nodes run on a private instance of Ray."""
-    with private_ray(workers := nodes.scenario.cores) as ray:
-        deliver = partial(ray.remote(_deliver).remote, [ray.put(nodes)])
-        yield LocalGrid(
-            lambda message, context: ray.get(deliver(published(), message, context)),
-            len(nodes.keys),
-            workers=workers,
-        )
+    """Yield a grid whose nodes train on the cluster at RAY_ADDRESS, or else on a private Ray."""
+    scenario, seats = nodes.scenario, nodes.scenario.seats or len(nodes.keys)
+    with open_ray(scenario.cores):
+        data = [Shipped(load()) for load in nodes.data] if cluster_address() else nodes.data
+        prepare = partial(_prepare, replace(nodes, data=data))
+        most = min(scenario.workers or seats, seats)
+        with open_pool(prepare, [scenario.model_dump()], most) as pool:
+            yield _RayGrid(nodes, published, pool)
 
 
-def _deliver(
-    nodes: list[Any], open_round: tuple[int, bytes] | None, message: Message, context: Context
-) -> Message:
-    return _fetch(nodes[0]).app(lambda: open_round)(message, context)
+class _RayGrid(WorkersGrid):
+    def __init__(self, nodes: Nodes, published: Published, pool: Pool[_Chunk, _Replies]) -> None:
+        super().__init__(Devices(nodes), published, Workers())
+        self._ray = pool
+
+    def _train(self, messages: list[Message]) -> Iterator[Message]:
+        """The model goes into the object store once. Replies come in any order."""
+        asked = {message.metadata.dst_node_id: message for message in messages}
+        nodes, content, open_round = [*asked], messages[0].content, self._published()
+        even = math.ceil(len(nodes) / (_CHUNKS * len(self._ray)))
+        size = max(1, min(even, _MOST_MODELS // only_arrays(content).count_bytes()))
+        shipped, starts = Shipped(content), range(0, len(nodes), size)
+        chunks = [_Chunk(shipped, nodes[start : start + size], open_round) for start in starts]
+        for chunk, replies in self._ray.map(chunks):
+            if replies is None:
+                raise NodeError(f"a chunk of devices failed: {DIED}; carry on with --resume")
+            for node, reply in zip(chunk.nodes, replies, strict=True):
+                yield Message(reply, reply_to=asked[node])
 
 
-@lru_cache(maxsize=1)
-def _fetch(nodes: Any) -> Nodes:
-    """Fetch the nodes from Ray's object store once, not with every message."""
-    import ray
+def _prepare(nodes: Nodes, scratch: Path) -> Callable[[_Chunk], _Replies]:
+    devices = Devices(nodes)
 
-    found: Nodes = deepcopy(ray.get(nodes))  # the store lends its arrays read-only
-    return found
+    def train(chunk: _Chunk) -> _Replies:
+        content = chunk.content()
+        return [devices.train(content, chunk.open_round, node) for node in chunk.nodes]
+
+    return train

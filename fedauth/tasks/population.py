@@ -2,8 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic
 
@@ -18,6 +21,18 @@ from fedauth.seeds import generator
 from fedauth.storage import Arrays
 from fedauth.tasks.attack import Attack
 from fedauth.tasks.parties import Data, TaskValidator
+
+_delivered = ContextVar[Any]("delivered", default=None)
+
+
+@contextmanager
+def delivering(data: Any) -> Iterator[None]:
+    """Hand what `Provenance.read` gave on another machine to the populations that are made here."""
+    token = _delivered.set(data)
+    try:
+        yield
+    finally:
+        _delivered.reset(token)
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,8 @@ class Setup:
     workers: int
     scratch: Path
     """A private folder, which runs side by side may share."""
+    delivered: Any = field(default_factory=_delivered.get, compare=False, repr=False)
+    """On a node of a cluster, what `Provenance.read` gave. It stands in for `data`."""
 
     def make_devices(self, count: int) -> list[Device]:
         """Name the devices, and draw the attackers among them."""
@@ -64,6 +81,12 @@ class Provenance:
     """Changes whenever the data do."""
     synthetic: bool = False
     credit: str = ""
+    read: Callable[[], Any] | None = field(default=None, compare=False)
+    """Returns the data in a form that can travel to a cluster's nodes, as `Setup.delivered`.
+
+    Without it, the file or folder that `data` names travels, and `data` then names the copy."""
+    fetched: Path | None = field(default=None, compare=False)
+    """That file or folder, if `data` is a name and not a path."""
 
 
 @dataclass(frozen=True)
@@ -130,15 +153,14 @@ class Population(ABC, Generic[Data]):
         """Return who got which role, where data come from named people."""
         return {}
 
-    @property
+    @cached_property
     def honest(self) -> list[Device]:
         return [device for device in self.devices if not device.attacker]
 
-    @property
+    @cached_property
     def attackers(self) -> list[Device]:
         return [device for device in self.devices if device.attacker]
 
     def victim_of(self, rank: int) -> Device:
         """Attackers take turns among the honest devices that are tested."""
-        tested = self.honest[: self.setup.tested]
-        return tested[rank % len(tested)]
+        return self.honest[rank % min(len(self.honest), self.setup.tested)]

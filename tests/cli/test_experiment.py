@@ -30,7 +30,7 @@ def test_an_experiment_runs_each_cell_once_and_reports(fedauth, tmp_path, monkey
     (tmp_path / "=<b>.py").write_text(RULE)
     (tmp_path / "grid.toml").write_text(GRID)
     out, ran, run_cell = tmp_path / "out", [], runner._run_cell
-    monkeypatch.setattr(runner, "_run_cell", lambda *both: ran.append(both) or run_cell(*both))
+    monkeypatch.setattr(runner, "_run_cell", lambda *cell: ran.append(cell) or run_cell(*cell))
 
     def experiment():
         ran.clear()
@@ -67,9 +67,11 @@ def test_an_experiment_runs_each_cell_once_and_reports(fedauth, tmp_path, monkey
         ('incentives.rule = ["equal", "eqal"]', "unknown reward rule 'eqal'"),
         ("central = true", 'add defense = "none"'),
         ("part = 3", "[[part]]"),
+        ('engine = ["local", "ray"]', "once for the whole grid"),
+        ('engine = "ray"\ndevice = "cuda"', "needs the local engine"),
         (f"seed = {list(range(400))}\nrounds = {list(range(1, 400))}", "the limit is 100,000"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_every_cell_is_checked_before_any_runs(fedauth, tmp_path, grid, cause):
     (tmp_path / "grid.toml").write_text(grid)

@@ -12,6 +12,7 @@ from fedauth.auth.encoder import WEIGHTS
 from fedauth.auth.features import Features, extract
 from fedauth.auth.training import LocalData
 from fedauth.data import DataSet
+from fedauth.data.fetch import cached_path
 from fedauth.parallel import Progress
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
@@ -28,7 +29,8 @@ _NEGATIVES_EACH = 60  # windows of each other owner, for a profile that a server
 
 
 def provenance_of(data: DataSet) -> Provenance:
-    return Provenance(data.name, data.fingerprint, data.synthetic, data.credit)
+    fetched = None if data.synthetic else cached_path(data.name)
+    return Provenance(data.name, data.fingerprint, data.synthetic, data.credit, fetched=fetched)
 
 
 class MotionPopulation(Population[Features]):

@@ -34,8 +34,10 @@ MOST_VALIDATION = 1_000  # by default
 class SupervisedPopulation(Population[Examples]):
     def __init__(self, task: "SupervisedTask", setup: Setup) -> None:
         self.task, self.setup = task, setup
-        data, where = task.read(task.data), task.data or type(task).__name__
-        self.provenance, classes = task.provenance_of(data), task.classes_of(data, where)
+        read, where = partial(task.read, task.data), task.data or type(task).__name__
+        data: Dataset = setup.delivered or read()
+        self.provenance = replace(task.provenance_of(data), read=read)
+        classes = task.classes_of(data, where)
         y, rng = targets(data.y, data, classes, where), generator(setup.seed, "hold out")
         strata = y if classes else np.digitize(y.reshape(len(y), -1)[:, 0], bin_edges(y)[1:-1])
         tested, rest = stratified(strata, 0 if data.test else round(HELD_OUT * len(y)), rng)
