@@ -70,7 +70,6 @@ def test_flower_still_has_the_attributes_that_fedauth_reaches_for():
 def test_every_other_package_keeps_to_flowers_public_api():
     others = [path for path in PACKAGE.rglob("*.py") if path.parent != INTERNALS]
     private = [found for path in others for found in private_in(path)]
-    private = [found for found in private if not found.startswith("engines.py")]
     assert not private, f"import these through fedauth.flower_internals: {private}"
 
 

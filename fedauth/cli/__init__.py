@@ -13,9 +13,8 @@ from typer.utils import get_params_from_function
 from fedauth.cli.status import exit_status
 
 _COMMANDS = [
-    *("simulate", "experiment", "examples", "report", "audit", "serve", "join", "trustee"),
-    "enroll",
-    *("verify", "watch", "chain", "keys", "data", "pulse", "sherlock"),
+    *("simulate", "experiment", "examples", "new", "report", "audit", "serve", "join", "trustee"),
+    *("enroll", "verify", "watch", "chain", "keys", "data", "pulse", "sherlock"),
 ]
 
 app = typer.Typer(

@@ -46,7 +46,7 @@ def join(
 ) -> None:
     """Show a task's terms, then train for it as a SuperNode until it is over."""
     from fedauth.deployment.address import Address
-    from fedauth.deployment.device import Participant
+    from fedauth.deployment.device import OPEN_UPDATES, Participant
     from fedauth.deployment.invitation import Invitation
     from fedauth.identity import DeviceKey
     from fedauth.identity.files import read_key
@@ -65,10 +65,7 @@ def join(
         _print_terms(device)
         if not device.is_over():
             if not (ledger.terms.trustees or accept_open):
-                raise InputError(
-                    "this task's updates are open: the requester reads yours, and can learn about "
-                    "your data from them; add --accept-open if you agree to that"
-                )
+                raise InputError(f"{OPEN_UPDATES}; add --accept-open if you agree to that")
             device.require_bond()
             if not (yes or typer.confirm("Take part?", err=True)):
                 raise typer.Exit(1)

@@ -59,7 +59,7 @@ def serve(
     with progress_bars() as progress, _stop_on_signal() as stop:
         service = requester.Service(
             rpc=rpc,
-            address=address,
+            network=address,
             patience=patience,
             max_fee=max_fee,
             stop=stop,

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -23,10 +23,12 @@ from fedauth.federation.weights import pack, unpack
 from fedauth.sharing.circuit import Circuit, Table
 from fedauth.sharing.ring import Ring
 
-_ACTION = "trustee"
+TRUSTEE = "trustee"  # the action of a query message, and its record
 _METHODS = "begin", "measure", "open", "rule", "release"
 _LONGEST_REASON = 500  # characters
 
+Call = Sequence[Any]
+"""A method's name, and then its arguments."""
 Listener = Callable[[str, Sequence[Any], FedauthError | None], None]
 """Hears of each call: its method, its arguments, and why it failed if it did."""
 
@@ -58,10 +60,14 @@ class RemoteTrustee:
     def release(self, number: int) -> Ring:
         return cast(Ring, self._call("release", number))
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def _call(self, *call: Any) -> Any:
+        return self._send([call])
+
+    def _send(self, calls: Sequence[Call]) -> Any:
+        """Have the trustee make some calls, and return the result of the last."""
         if (node := self.node()) is None:
             raise NotReadyError(f"the trustee {self.name} is not connected")
-        message = Message(_written([method, *arguments]), node, f"query.{_ACTION}")
+        message = Message(_written(calls), node, f"query.{TRUSTEE}")
         replies = [*self.grid.send_and_receive([message], timeout=self.deadline)]
         if not replies or replies[0].has_error():
             raise NotReadyError(f"the trustee {self.name} did not answer")
@@ -76,17 +82,34 @@ class RemoteTrustee:
         raise RefusedError(f"the trustee {self.name} has another version of fedauth")
 
 
+@dataclass(frozen=True)
+class ReplayingTrustee(RemoteTrustee):
+    """For a trustee that remembers nothing but its journal from one message to the next.
+
+    A call that needs an answer goes with all of the round's earlier ones. To the trustee that is
+    a round begun again, as after a crash, so it gives the same answers and stores no share.
+    """
+
+    _round: list[Call] = field(default_factory=list, init=False)
+
+    def _call(self, *call: Any) -> Any:
+        if call[0] in ("begin", "release"):
+            self._round.clear()
+        self._round.append(call)
+        return None if call[0] in ("begin", "measure") else self._send(self._round)
+
+
 def trustee_app(trustee: Trustee, tell: Listener) -> ClientApp:
     """Return the app that answers for a trustee."""
     app, config = ClientApp(), ConfigDict(arbitrary_types_allowed=True)
     methods = {name: validate_call(config=config)(getattr(trustee, name)) for name in _METHODS}
 
-    @app.query(_ACTION)
+    @app.query(TRUSTEE)
     def answer(message: Message, context: Context) -> Message:
-        name, *arguments = _read(message.content)
         try:
-            reply = {"result": methods[name](*arguments)}
-            tell(name, arguments, None)
+            for name, *arguments in _read(message.content):
+                reply = {"result": methods[name](*arguments)}
+                tell(name, arguments, None)
         except FedauthError as error:
             refused = isinstance(error, RefusedError)  # any other reason could name a file
             reason = str(error) if refused else "it cannot read its chain, or keep its journal"
@@ -107,10 +130,10 @@ def _written(value: Any) -> RecordDict:
             joined.extend(found.tobytes())
             return place
         if is_dataclass(found):
-            return {field.name: getattr(found, field.name) for field in fields(found)}
+            return {part.name: getattr(found, part.name) for part in fields(found)}
         return {"$bytes": bytes.hex(found)}
 
-    content = RecordDict({_ACTION: ConfigRecord({"json": json.dumps(value, default=plain)})})
+    content = RecordDict({TRUSTEE: ConfigRecord({"json": json.dumps(value, default=plain)})})
     if joined:
         content[ARRAYS] = pack({ARRAYS: np.frombuffer(joined, np.uint8)})
     return content
@@ -126,4 +149,4 @@ def _read(content: RecordDict) -> Any:
             return values.astype(kind.newbyteorder("=")).reshape(shape)
         return bytes.fromhex(found["$bytes"]) if "$bytes" in found else found
 
-    return json.loads(str(content.config_records[_ACTION]["json"]), object_hook=restored)
+    return json.loads(str(content.config_records[TRUSTEE]["json"]), object_hook=restored)

@@ -28,6 +28,11 @@ from fedauth.ledger.view import LedgerView
 from fedauth.sharing.ring import subkey
 from fedauth.threads import one_thread
 
+OPEN_UPDATES = (
+    "this task's updates are open: the requester reads yours, and can learn about your data from "
+    "them"
+)
+
 
 @dataclass
 class Participant:

@@ -6,14 +6,14 @@ it cannot parse. Here either device is simply absent, and the deadline holds.
 
 import logging
 import math
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import cast
 
-from flwr.app import DEFAULT_TTL, Error, Message
+from flwr.app import Error, Message
 
+from fedauth.deployment.exchange import StreamingGrid
 from fedauth.deployment.replies import read_content
 from fedauth.errors import NetworkError
 from fedauth.flower_internals.core import ErrorCode, act_as_server, set_message_id
@@ -34,8 +34,6 @@ from fedauth.flower_internals.transport import (
     remove_content_from_message,
 )
 
-MEANWHILE = 1  # seconds between calls
-_SOONEST = 0.01  # seconds until the first look for replies
 _DOWNLOADS = 2  # of a message, by the node that it is for
 _FRAMING = 64  # bytes around an object in a response, at most
 
@@ -48,7 +46,7 @@ class Credit:
     download: float
 
 
-class LinkGrid(InMemoryGrid):
+class LinkGrid(StreamingGrid, InMemoryGrid):
     """Passes messages through the SuperLink's object store, where remote nodes look for them."""
 
     def __init__(self, state_factory: LinkStateFactory) -> None:
@@ -63,8 +61,6 @@ class LinkGrid(InMemoryGrid):
         """Of the nodes that have a message to answer."""
         self.posted: Callable[[int], None] = lambda node: None
         """Called when there is a new message for a node."""
-        self.meanwhile: Callable[[], None] = lambda: None
-        """Called now and then while replies are awaited. Its time does not count as theirs."""
 
     def get_node_ids(self) -> Iterable[int]:
         return [node for node in super().get_node_ids() if node not in self.hidden]
@@ -100,37 +96,12 @@ class LinkGrid(InMemoryGrid):
                     self.state.object_store.delete(self._arriving.pop(name).metadata.message_id)
                 yield whole
 
-    def send_and_receive(
-        self, messages: Iterable[Message], *, timeout: float | None = None
-    ) -> Iterator[Message]:
-        """Send at once, and yield replies as they arrive. There is one exchange at a time."""
-        messages = list(messages)
-        if timeout is not None:
-            # When a message expires Flower drops its reply too, even one that came in time and
-            # is waiting to be read. So the timeout alone ends an exchange.
-            for message in messages:
-                message.metadata.ttl = timeout + DEFAULT_TTL
-        waiting = set(self.push_messages(messages))
-        return self._replies(waiting, math.inf if timeout is None else time.monotonic() + timeout)
-
-    def _replies(self, waiting: set[str], end: float) -> Iterator[Message]:
-        try:
-            late, pause, due = False, _SOONEST, time.monotonic() + MEANWHILE
-            while waiting and not late:
-                time.sleep(pause := min(1.25 * pause, self.pull_interval))
-                if (now := time.monotonic()) >= due:
-                    self.meanwhile()
-                    end, due = end + time.monotonic() - now, time.monotonic() + MEANWHILE
-                late = time.monotonic() >= end
-                for reply in self.pull_messages(waiting):
-                    waiting.remove(reply.metadata.reply_to_message_id)
-                    yield reply
-        finally:
-            self.credit.clear()
-            self.state.delete_messages(waiting)
-            self.state.delete_sessions_in_run(self.run.run_id)
-            self.state.object_store.clear()
-            self._arriving.clear()
+    def end_exchange(self, unanswered: set[str]) -> None:
+        self.credit.clear()
+        self.state.delete_messages(unanswered)
+        self.state.delete_sessions_in_run(self.run.run_id)
+        self.state.object_store.clear()
+        self._arriving.clear()
 
     def _store_objects(self, message: Message) -> None:
         set_message_id(message, message.object_id)

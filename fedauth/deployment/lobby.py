@@ -9,6 +9,7 @@ from threading import Event
 from fedauth.deployment.calls import RemoteTrustee
 from fedauth.deployment.credentials import device_logins
 from fedauth.deployment.link import SuperLink
+from fedauth.deployment.stock import StockLink
 from fedauth.errors import FedauthError, NetworkError
 from fedauth.federation.settlement import Settlement
 from fedauth.ledger.history import Device
@@ -23,7 +24,7 @@ class StoppedError(FedauthError):
 
 @dataclass
 class Lobby:
-    link: SuperLink
+    link: SuperLink | StockLink
     ledger: LedgerView
     trustees: Sequence[RemoteTrustee]
     quorum: int

@@ -1,19 +1,23 @@
 """A real task, from its deployed contract to its run directory."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
+
+from flwr.serverapp import Grid
 
 from fedauth.app.results import Results
 from fedauth.app.run import Run, conduct
 from fedauth.app.server import Requester
 from fedauth.deployment.address import Address
 from fedauth.deployment.credentials import ServerCredentials, login_key
-from fedauth.deployment.link import open_superlink
+from fedauth.deployment.link import SuperLink, open_superlink
 from fedauth.deployment.lobby import Lobby
 from fedauth.deployment.offer import Offer
+from fedauth.deployment.stock import StockLink
 from fedauth.errors import InputError
 from fedauth.federation.journal import Journal
 from fedauth.federation.sealing.keys import read_card
@@ -32,7 +36,8 @@ class Service:
     """How a task is served. None of it is part of the task, so a resumed run may change it."""
 
     rpc: str
-    address: Address
+    network: Address | Grid
+    """Where fedauth's own SuperLink is to listen, or else the grid of a stock one."""
     patience: float
     """Seconds to wait for the quorum, for a trustee, or for the chain's node."""
     max_fee: float | None = None
@@ -84,8 +89,7 @@ def _federate(offer: Offer, key: Wallet, ledger: Ledger, run: Run, service: Serv
     ledger.require_current()
     require_terms(ledger, offer.terms())
     require_budget(ledger, file.rounds)
-    with open_superlink(service.address, ServerCredentials(key, domain).context()) as link:
-        link.grid.allowance = _largest_reply(offer)
+    with _open_link(service.network, offer, ServerCredentials(key, domain)) as link:
         trustees = [
             link.admit_trustee(trustee.account, login_key(public_key, domain), file.deadline)
             for trustee, public_key in map(read_card, file.trustees)
@@ -106,10 +110,23 @@ def _federate(offer: Offer, key: Wallet, ledger: Ledger, run: Run, service: Serv
         settlement: Settlement = requester.strategy.settlement
         link.grid.meanwhile = settlement.mend
         lobby.admit(ledger.eligible())
-        logging.getLogger(__name__).info("listening on %s", link.address)
+        if isinstance(link, SuperLink):
+            logging.getLogger(__name__).info("listening on %s", link.address)
         run.federate(requester, link.grid)
         results = settlement.after(file.rounds, lambda: run.results(ledger))
     return replace(results, summary={**results.summary, "synthetic": file.synthetic})
+
+
+@contextmanager
+def _open_link(
+    network: Address | Grid, offer: Offer, credentials: ServerCredentials
+) -> Iterator[SuperLink | StockLink]:
+    if isinstance(network, Grid):
+        yield StockLink(network, credentials.domain)
+    else:
+        with open_superlink(network, credentials.context()) as link:
+            link.grid.allowance = _largest_reply(offer)
+            yield link
 
 
 def _largest_reply(offer: Offer) -> int:

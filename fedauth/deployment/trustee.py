@@ -1,10 +1,13 @@
 """A trustee of a real task: a process that dials in to the requester, as a device does."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from flwr.clientapp import ClientApp
 
 from fedauth import plugins
 from fedauth.app.agreement import RULE
@@ -54,29 +57,36 @@ class Trusteeship:
 
     def serve(self, address: Address, folder: Path, patience: float) -> None:
         """Answer the requester until the task is over, with the journal in `folder`."""
-        rule, ledger, failures = self.check(), self.ledger, list[FedauthError]()
+        failures = list[FedauthError]()
+
+        def stop_if_failed() -> None:
+            if failures:
+                raise failures[0]
+
+        with self.open_app(folder, failures.append) as app:
+            login = node_key(self.key.wallet, self.ledger.domain)
+            client = FleetClient(address, self.notice.certificate, login)
+            attend(client, app, self.ledger, patience, between=stop_if_failed)
+
+    @contextmanager
+    def open_app(self, folder: Path, failed: Callable[[FedauthError], None]) -> Iterator[ClientApp]:
+        """Lock the journal in `folder`. `failed` hears of faults that are this trustee's own."""
+        rule = self.check()
 
         def tell(method: str, arguments: Sequence[Any], error: FedauthError | None) -> None:
             log = logging.getLogger(__name__)
             if isinstance(error, RefusedError | SupersededError):
                 log.warning("cannot %s: %s", method, error)
             elif error:
-                failures.append(error)
+                failed(error)
             elif method == "release":
                 log.info("round %d is paid; released its sum", *arguments)
-
-        def stop_if_failed() -> None:
-            if failures:
-                raise failures[0]
 
         self._require_own(folder)
         make_folder(folder)
         with locked(folder / LOCK_FILE):
             _OWNER.write_json(folder / _OWNER_FILE, self._owner)
-            app = trustee_app(Trustee(self.key, ledger, rule, folder, workers=cores()), tell)
-            login = node_key(self.key.wallet, ledger.domain)
-            client = FleetClient(address, self.notice.certificate, login)
-            attend(client, app, ledger, patience, between=stop_if_failed)
+            yield trustee_app(Trustee(self.key, self.ledger, rule, folder, workers=cores()), tell)
 
     def is_over(self) -> bool:
         return is_over(self.ledger)

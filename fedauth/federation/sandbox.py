@@ -1,17 +1,24 @@
 """A task on a development chain, with keys that follow from a seed: what any simulation needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from flwr.app import Context
+from flwr.app import Context, Message
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid
 
-from fedauth.federation.client import Signer
+from fedauth.federation.bulletin import Bulletin
+from fedauth.federation.client import Signer, signing_app, signing_mod
 from fedauth.federation.journal import Journal
 from fedauth.federation.local_grid import partition_of
+from fedauth.federation.messages import ROLL_CALL
 from fedauth.federation.sealing.keys import seeded_trustees
 from fedauth.federation.sealing.trustee import Trustee
+from fedauth.federation.wrapped_grid import WrappedGrid
+from fedauth.flower_internals.core import ClientAppCallable, Mod
 from fedauth.identity import DeviceKey, seeded_centre, seeded_device_key
 from fedauth.identity.seeded import seeded_identity
 from fedauth.ledger.development import fund
@@ -40,6 +47,10 @@ class Sandbox:
         key = self.keys[partition_of(context)]
         return Signer(key, self.ledger.domain, self.published, trustees=self.ledger.terms.trustees)
 
+    def wrap(self, grid: Grid) -> Grid:
+        """Return a grid that tells nodes in other processes what their `sandbox_app` needs."""
+        return _InformingGrid(grid, self)
+
     def trustees(self, rule: RewardRule | None = None, *, workers: int = 1) -> list[Trustee]:
         """Return the trustees that the terms name, if any, in this process."""
         folder, rule = self.directory / TRUSTEES_FOLDER, rule or Equal()
@@ -52,6 +63,50 @@ class Sandbox:
     def published(self) -> tuple[int, bytes] | None:
         """Return the open round and its parent model's hash, if a round is open."""
         return self.ledger.status().open_round
+
+
+class _InformingGrid(WrappedGrid):
+    def __init__(self, inner: Grid, sandbox: Sandbox) -> None:
+        super().__init__(inner)
+        self._sandbox = sandbox
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> Iterable[Message]:
+        messages, sandbox = list(messages), self._sandbox
+        bulletin = Bulletin(
+            seed=sandbox.seed,
+            domain=sandbox.ledger.domain,
+            trustees=sandbox.ledger.terms.trustees,
+            open_round=sandbox.published(),
+        )
+        for message in messages:
+            message.content = bulletin.added_to(message.content)
+        return self.inner.send_and_receive(messages, timeout=timeout)
+
+
+def sandbox_app(mods: Sequence[Mod] = ()) -> ClientApp:
+    """Return `signing_app` for simulated devices in any process. Add its `train` function.
+
+    It holds no sandbox, which cannot leave its process. It signs what the `mods` have made.
+    """
+
+    def signing(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
+        return signing_mod(partial(_signer_for, message))(message, context, call_next)
+
+    app = ClientApp(mods=[signing, *mods])
+
+    @app.query(ROLL_CALL)
+    def answer(message: Message, context: Context) -> Message:
+        return signing_app(partial(_signer_for, message))(message, context)
+
+    return app
+
+
+def _signer_for(message: Message, context: Context) -> Signer:
+    told = Bulletin.of(message.content)
+    key = seeded_key(told.seed, partition_of(context))
+    return Signer(key, told.domain, lambda: told.open_round, trustees=told.trustees)
 
 
 @contextmanager

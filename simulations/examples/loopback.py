@@ -4,15 +4,19 @@
     FEDAUTH_RPC_URL=http://127.0.0.1:8545 python loopback.py runs/loopback
 
 It prints every command that it runs. docs/deployment.md takes them to several machines.
+With --flower the parties run on Flower's stock programs instead, as in docs/flower.md.
 """
 
 import argparse
 import os
 import secrets
+import shlex
+import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +37,7 @@ seats = 4
 background = {BACKGROUND}
 validators = {VALIDATORS}
 """
-DEADLINE = 600  # seconds for any one command
+DEADLINE = 1800  # seconds for any one command
 
 
 def write_recordings(files: Sequence[Path]) -> None:
@@ -47,9 +51,11 @@ def write_recordings(files: Sequence[Path]) -> None:
 
 @contextmanager
 def started(command: str) -> Iterator[subprocess.Popen[str]]:
-    """Start a fedauth command, and see that it does not outlive the block."""
-    print(f"$ fedauth {command}", flush=True)
-    arguments = [sys.executable, "-m", "fedauth", *command.split()]
+    """Start a command, and see that it does not outlive the block."""
+    print(f"$ {command}", flush=True)
+    arguments = shlex.split(command)
+    if arguments[0] == "fedauth":
+        arguments = [sys.executable, "-m", *arguments]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process
@@ -67,11 +73,60 @@ def finish(process: subprocess.Popen[str]) -> str:
 
 
 def fedauth(command: str) -> str:
-    with started(command) as process:
+    with started(f"fedauth {command}") as process:
         return finish(process)
 
 
-def main(address: str) -> None:
+def run_on_fedauth(port: int) -> None:
+    address = f"127.0.0.1:{port}"
+    invited = f"--invitation task/invitation --server {address}"
+    commands = [
+        f"serve task.toml --key requester.key --out task --listen {address}",
+        *(f"trustee {invited} --key {name}.key --out {name}" for name in TRUSTEES),
+        *(f"join {invited} --yes --key {name}.key --data {name}.csv" for name in DEVICES),
+    ]
+    with ExitStack() as stack:
+        for process in [stack.enter_context(started(f"fedauth {each}")) for each in commands]:
+            finish(process)
+
+
+def run_on_flower(port: int) -> None:
+    """There is no TLS here, and any user of this machine can make the SuperLink run code."""
+    fedauth("new loopback-app")
+    address, home = f"127.0.0.1:{port}", Path("flower").absolute()
+    home.mkdir()
+    (home / "config.toml").write_text(f'[superlink.here]\naddress = "{address}"\ninsecure = true\n')
+    os.environ["FLWR_HOME"] = str(home)
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    roles = {name: f"journal='{name}'" for name in TRUSTEES}
+    roles |= {name: f"data='{name}.csv'" for name in DEVICES}
+    real = "task-file='../task.toml' requester-key='../requester.key' out='../task'"
+    with ExitStack() as stack:
+        stack.enter_context(started(f"flower-superlink --insecure --port {port}"))
+        wait_for(port)
+        for name, role in roles.items():
+            node = f"flower-supernode --insecure --superlink {address} --port {free_port()}"
+            config = f"key='{name}.key' invitation='task/invitation' {role}"
+            stack.enter_context(started(f'{node} --node-config "{config}"'))
+        command = f'flwr run loopback-app here --stream --run-config "{real}"'
+        finish(stack.enter_context(started(command)))
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_for(port: int) -> None:
+    end = time.monotonic() + DEADLINE
+    while time.monotonic() < end:
+        with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.2)
+    sys.exit(f"nothing listens on port {port}")
+
+
+def main(port: int, *, flower: bool) -> None:
     recordings = [*BACKGROUND, *VALIDATORS, *(f"{name}.csv" for name in DEVICES)]
     write_recordings([Path(name) for name in recordings])
 
@@ -89,16 +144,7 @@ def main(address: str) -> None:
     enrolments = " ".join(f"{name}.enrolment" for name in DEVICES)
     fedauth(f"keys enroll task {enrolments} --key requester.key")
 
-    serve = f"serve task.toml --key requester.key --out task --listen {address}"
-    invited = f"--invitation task/invitation --server {address}"
-    commands = [
-        serve,
-        *(f"trustee {invited} --key {name}.key --out {name}" for name in TRUSTEES),
-        *(f"join {invited} --yes --key {name}.key --data {name}.csv" for name in DEVICES),
-    ]
-    with ExitStack() as stack:
-        for process in [stack.enter_context(started(command)) for command in commands]:
-            finish(process)
+    (run_on_flower if flower else run_on_fedauth)(port)
 
     fedauth("audit task")
     fedauth("audit task/invitation")
@@ -111,6 +157,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("folder", type=Path, help="a new folder for the keys, data and run")
     parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--flower", action="store_true", help="use Flower's stock programs")
     options = parser.parse_args()
     if "FEDAUTH_RPC_URL" not in os.environ:
         parser.error("set FEDAUTH_RPC_URL to a development node, such as anvil")
@@ -119,4 +166,4 @@ if __name__ == "__main__":
     options.folder.mkdir(parents=True)
     os.chdir(options.folder)
     os.environ.setdefault("FEDAUTH_PASSWORD", secrets.token_hex())  # the keys are throwaways
-    main(f"127.0.0.1:{options.port}")
+    main(options.port, flower=options.flower)

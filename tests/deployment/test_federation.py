@@ -98,7 +98,7 @@ def test_the_example_runs(tmp_path, monkeypatch):
 
     @contextmanager
     def forked(command):
-        party = Party(f"command-{next(numbers)}", command.split())
+        party = Party(f"command-{next(numbers)}", command.split()[1:])
         try:
             yield party
         finally:
@@ -115,7 +115,7 @@ def test_the_example_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("FEDAUTH_PASSWORD", PASSWORD)
     with anvil() as node:
         monkeypatch.setenv("FEDAUTH_RPC_URL", node.url)
-        loopback.main(f"127.0.0.1:{free_port()}")
+        loopback.main(free_port(), flower=False)
         with open_ledger(Path("task"), node.url) as ledger:
             devices = ledger.devices().values()
             paid = [ledger.chain.ether(device.account) for device in devices]

@@ -334,7 +334,7 @@ def test_time_that_the_requester_spends_on_the_chain_is_not_held_against_a_node(
         calls.append(len(calls) == 1 and node.answer())
 
     calls = []
-    monkeypatch.setattr("fedauth.deployment.grid.MEANWHILE", 0)
+    monkeypatch.setattr("fedauth.deployment.exchange.MEANWHILE", 0)
     monkeypatch.setattr(link.grid, "meanwhile", outage)
     with connected(link) as node:
         assert len([*link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=1)]) == 1

@@ -24,7 +24,7 @@ def url():
 
 @pytest.fixture
 def service(url):
-    return Service(rpc=url, address=Address("127.0.0.1", 0), patience=0.1)
+    return Service(rpc=url, network=Address("127.0.0.1", 0), patience=0.1)
 
 
 def test_other_terms_or_too_little_escrow_are_refused_before_anything_starts(
