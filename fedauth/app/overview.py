@@ -72,10 +72,11 @@ class Overview:
         )
 
     def pay(self) -> Table:
-        """Return a row of means for each role of device."""
+        """Return a row of means for each role of device, and one for those that sent nothing."""
         money = _MONEY if self.has_expenses else {"earned": _MONEY["earned"]}
         rows = []
-        for role, group in by_role(self.devices):
+        idle, active = self.devices.filter(updates=0), self.devices.remove(updates=0)
+        for role, group in [*by_role(active), *[("took no part", idle)] * bool(len(idle))]:
             paid, sent = int(group["valid"].sum()), int(group["updates"].sum())
             share = f" ({percent(paid / sent)})" if sent else ""
             trust, *ether = group.select("trust", *(f"{key}_ether" for key in money)).mean().row(0)

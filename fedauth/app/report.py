@@ -20,7 +20,7 @@ _SPREADS = {
     "trust": (
         "Trust at the end",
         "Trust is the share of a device's updates that were paid, by default with most weight on "
-        "recent ones. The contract keeps it, and trusted devices are selected first.",
+        "recent ones. The contract keeps it, and trusted devices are selected more often.",
     ),
     "earned_ether": (
         "Earnings (ETH)",
@@ -68,7 +68,7 @@ def _model_charts(overview: Overview) -> Iterator[Chart]:
     headline = presentation.headline
     if results.summary.get(headline.key) is None:
         return
-    better = f"{headline.direction}."
+    better = f"For {headline.label}, {headline.direction.lower()}."
     if len(results.curve(headline.key)) > 1:
         caption = f"The model as it trains. {better}"
         yield Chart("Learning curve", caption, figures.learning_curve(results))

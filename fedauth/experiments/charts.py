@@ -105,7 +105,8 @@ class _Drawer:
         figure = drawing.heat_map(values.to_numpy(), rows, columns, metric)
         caption = (
             f"A row for each attack, and a column for each defense. {metric.direction}, and darker "
-            f"is worse. Means over seeds{', in percent' * metric.rate}; a blank was not run."
+            f"is worse. Means over seeds{', in percent' * metric.rate}. "
+            "A blank was not run, or is not applicable."
         )
         return Chart(f"{self._title(metric)}: {place}", caption, figure)
 

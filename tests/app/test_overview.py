@@ -1,6 +1,7 @@
 """What a run prints and reports, on made-up results."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -79,6 +80,17 @@ def test_a_run_prints_who_was_paid_and_why_others_were_not(capsys):
         "Unpaid because  Honest  Attacking",
         f"no work              0          6  {PRESENTATION.reasons()['no work']}",
         "<b>                  1          0",
+    ]
+
+
+def test_devices_that_sent_nothing_do_not_dilute_the_means():
+    found = results({"a": "p", "b": "p"})
+    devices = found.devices.with_columns(
+        updates=pl.Series([1, 0]), valid=pl.Series([1, 0]), trust=pl.Series([1.0, 0.5])
+    )
+    assert [row[:4] for row in Overview(replace(found, devices=devices)).pay().rows] == [
+        ("honest", "1", "1 of 1 (100.0%)", "1.00"),
+        ("took no part", "1", "0 of 0", "0.50"),
     ]
 
 
