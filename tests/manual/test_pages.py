@@ -2,6 +2,9 @@
 
 Any simulation shrinks to a second or so on synthetic people, any grid to its first cell, and any
 URL becomes that of an anvil on loopback. A synopsis, which has a PLACEHOLDER, is only parsed.
+
+A block that opens with `# name.py` or `# name.toml` is saved under that name. Each line of an
+`output` block must be among those that the `sh` block before it printed, but for its figures.
 """
 
 import argparse
@@ -11,6 +14,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 import tomllib
 import urllib.request
@@ -30,8 +34,10 @@ from fedauth.settings import flatten
 from fedauth.simulation import contract, run
 from fedauth.simulation.scenario import Scenario
 from tests.anvil import anvil
+from tests.deployment.party import Party
+from tests.deployment.task import free_port
 from tests.manual import samples
-from tests.manual.pages import PAGES, ROOT, blocks, commands, lines, mentions
+from tests.manual.pages import PAGES, ROOT, blocks, commands, forms, lines, mentions
 from tests.simulation.small import SMALL
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)]
@@ -40,13 +46,15 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("page", PAGES, ids=lambd
 NOT_RUN = {
     r"fedauth data fetch": "downloads",
     r"fedauth pulse evaluate": "needs a public data set",
-    r"fedauth (serve|join|trustee|audit task)|python \S*loopback": "see tests/deployment",
+    r"fedauth (serve|join|trustee|audit task)": "run only where parties start in the background",
+    r"python \S*loopback": "see tests/deployment",
     r"python simulations/(?!examples/)": "a long experiment or benchmark",
     r"pip|pytest|python3? -m|source|git|cd|\.ci/run|(python )?contracts/": "CI's own steps",
     r"flwr|flower-super": "see tests/flower and tests/deployment",
     r"anvil": "the test starts one, on a free port",
     r"sensor-feed|lock-the-phone": "stand for a reader's own programs",
 }
+FOR_THE_SHELL = "cat > ", "tail "
 MAY_SAY_NO = {"verify", "watch", "detect"}  # with status 1: the models here have barely trained
 SHRUNK = {"devices": 6, "rounds": 2, "workers": 1}
 SHRUNK |= {"availability": 1, "seats": None, "engine": "local", "device": "cpu"}
@@ -71,12 +79,14 @@ def test_every_command_and_option_exists(page):
 def test_every_block_works(page, reader):
     names = {}  # a Python block sees those of the page's earlier ones, and no others
     for language, text in blocks(page):
-        if language == "python":
+        if file := re.match(r"# (\w+\.(py|toml))\n", text):
+            Path(file[1]).write_text(text)
+        elif language == "python":
             reader.execute(text, page, names)
         elif language == "sh":
-            for line in lines(text):
-                for command in commands(line):
-                    reader.type(command)
+            reader.paste(text)
+        elif language == "output":
+            assert forms(text) <= forms(reader.printed), reader.printed
 
 
 def find_command(words):
@@ -93,16 +103,36 @@ class Reader:
 
     def __init__(self, fedauth, monkeypatch, stack):
         self._fedauth, self._patch, self._stack = fedauth, monkeypatch, stack
+        self._parties = []
+        self.printed = ""
+        """By the latest shell block."""
+
+    def paste(self, block):
+        self.printed = ""
+        for line in lines(block):
+            if line.startswith(FOR_THE_SHELL):
+                self.printed += subprocess.check_output(["bash", "-euc", line], text=True)
+            else:
+                for command in commands(line):
+                    self.type(command)
 
     def type(self, command):
         words, line = command.words, shlex.join(command.words)
         with pytest.MonkeyPatch.context() if words else nullcontext(self._patch) as patch:
             for name, value in command.variables.items():
                 patch.setenv(name, self._on_loopback(value))
-            if any(re.match(rf"({start})", line) for start in NOT_RUN):
+            if command.background and command.output and words[0] == "fedauth":
+                self._start(Path(command.output).stem, *words[1:], "--server", self._address)
+            elif self._parties and words[:2] == ["fedauth", "serve"]:
+                self._start("requester", *words[1:], "--listen", self._address)
+                for party in reversed(self._parties):
+                    party.succeeds()
+            elif self._parties and words[:2] == ["fedauth", "audit"]:
+                self._run_fedauth(words[1:])
+            elif any(re.match(rf"({start})", line) for start in NOT_RUN):
                 self._parse(words)
             elif words[:1] == ["fedauth"]:
-                self._run_fedauth([self._on_loopback(word) for word in words[1:]])
+                self._run_fedauth([self._on_loopback(word) for word in words[1:]], command.output)
             elif words[:1] == ["python"]:
                 self._run_script([self._on_loopback(word) for word in words[1:]])
             else:
@@ -114,7 +144,7 @@ class Reader:
         self._feed_a_walk()
         exec(compile(self._on_loopback(code), page.name, "exec"), names)
 
-    def _run_fedauth(self, words):
+    def _run_fedauth(self, words, output=None):
         written = [words[-1]] if "convert" in words else []
         written += [words[n + 1] for n, word in enumerate(words[:-1]) if word == "--out"]
         samples.provide(words[0], [word for word in words if word not in written])
@@ -124,6 +154,17 @@ class Reader:
             self._feed_a_walk()
         finished = self._fedauth(*words)
         assert finished.status <= bool(MAY_SAY_NO & {*words[:2]}), (words, finished.err)
+        self.printed += finished.out
+        if output:
+            Path(output).write_text(finished.out)
+
+    def _start(self, name, *words):
+        self._parties.append(party := Party(name, words))
+        self._stack.callback(party.kill)
+
+    @cached_property
+    def _address(self):
+        return f"127.0.0.1:{free_port()}"
 
     def _run_script(self, words):
         with pytest.MonkeyPatch.context() as patch:
@@ -189,7 +230,7 @@ def reader(fedauth, tmp_path, scratch, monkeypatch):
     monkeypatch.setattr(runner, "cores", lambda: 1)
     for module in run, runner, contract:
         monkeypatch.setattr(module, "scratch_folder", lambda: nullcontext(scratch))
-    monkeypatch.setattr(vault, "SCRYPT_COST", 2**4)
+    monkeypatch.setattr(vault, "SCRYPT_COST", 2)  # as in a `Party`
     monkeypatch.setattr(urllib.request, "urlopen", lambda url, **_: pytest.fail(f"fetched {url}"))
     monkeypatch.delenv("FEDAUTH_RPC_URL", raising=False)
     monkeypatch.setenv("FEDAUTH_PASSWORD", "password")
