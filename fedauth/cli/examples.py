@@ -23,11 +23,12 @@ def examples(
         for name in names:
             typer.echo(f"Wrote {copy_example(name, Path())}")
         return
+    indent = " " * (max(map(len, shipped(*KINDS))) + 4)
     for kind in KINDS:
         typer.echo(f"{kind.title()}s")
         for name, path in shipped(kind).items():
-            line = f"  {name:<15} {summary(path)}"
-            typer.echo(textwrap.fill(line, 100, subsequent_indent=" " * 18))
+            line = f"  {name}".ljust(len(indent)) + summary(path)
+            typer.echo(textwrap.fill(line, 100, subsequent_indent=indent, break_on_hyphens=False))
     typer.echo(
         "\n`fedauth simulate NAME` runs a scenario, `fedauth experiment NAME` runs a grid, and\n"
         "`fedauth examples NAME` copies any of them here."
