@@ -16,6 +16,7 @@ from fedauth.federation.stopwatch import Stopwatch
 from fedauth.ledger.rewards import RewardRule
 from fedauth.ledger.terms import Terms
 from fedauth.sharing.circuit import Circuit
+from fedauth.sharing.groups import Updates
 from fedauth.storage import Arrays
 from fedauth.workers import Workers
 
@@ -76,7 +77,7 @@ class Aggregation:
         """If the updates are sealed, the state still has the old model, and awaits `conclude`."""
         judge, waiting = self.judge, self.journal.waiting
         gate, trust = selection.gate, selection.trust
-        released: dict[str, list[int]] = {}
+        released: Updates = {}
         if selection.probing:
             with stopwatch.stage("judge"):
                 selection.probing.result()

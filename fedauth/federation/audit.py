@@ -125,7 +125,8 @@ def _decide_again(
         accounts = {record.claim.identity: record.claim.account for record in settled.records}
         updates = OpenUpdates(gate, kept.submitted, accounts, kept.trust, Workers(judge.workers))
         verdicts, released, state = updates.decide(judge, state, group, waiting)
-        waiting.forget(released)
+        if released:
+            waiting.clear()
     else:
         verdicts, state = judge.decide(
             number,

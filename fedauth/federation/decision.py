@@ -33,6 +33,9 @@ class State:
     exam: Arrays = field(default_factory=dict)
     sum: Arrays = field(default_factory=dict)
     """The requester's part of a round's sum, until the trustees have released theirs."""
+    bounds: Arrays = field(default_factory=dict)
+    """Those of the updates that wait. They stay while the model does, or an update's weight in the
+    sum would follow from its round, and single it out."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,8 +50,8 @@ class JournalEntry(BaseModel):
     model_hash: bytes
     """The parent's, while the round's sum has yet to be released."""
     parent_hash: bytes = b""
-    released: dict[str, list[int]] = {}
-    """Where sums are over groups: the rounds of each member's updates that were in this one."""
+    released: dict[str, int] = {}
+    """Where sums are over groups: the round of each member's update that was in this one."""
     approval: Approval | None = None
     mae: float = math.inf
     """Of the aggregate, on the validation data."""

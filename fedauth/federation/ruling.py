@@ -8,6 +8,7 @@ from fedauth.federation.intake import Submission
 from fedauth.ledger.records import Approval, Record
 from fedauth.ledger.rewards import Graded, RewardRule, weigh
 from fedauth.ledger.terms import Terms
+from fedauth.sharing.groups import Groups, Updates
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,11 @@ class Ruling:
     records: list[Record]
     reasons: list[str]
     """One for each record."""
-    released: dict[str, list[int]] = field(default_factory=dict)
-    """Where sums are over groups: the rounds of each member's updates that are in this one."""
+    released: Updates = field(default_factory=dict)
+    """Where sums are over groups: the updates that are in this one."""
     approval: Approval | None = None
+    groups: Groups = field(default_factory=Groups)
+    """The trustees', after this round."""
 
 
 def records_of(

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from flwr.app import ConfigRecord, Message, RecordDict
@@ -16,6 +17,7 @@ from fedauth.errors import NetworkError, SignatureError
 from fedauth.federation.messages import CONFIG, ROLL_CALL, ROUND, roll_call_digest
 from fedauth.identity import verify
 from fedauth.ledger.records import Domain
+from fedauth.sharing.groups import Groups
 
 _LEAST_WEIGHT = 0.05  # beside 1 for full trust, so that a bad record is not a life sentence
 _POLL = 0.5  # seconds
@@ -68,11 +70,19 @@ def roll_call(
     return RollCall(dict(available), identities, errors)
 
 
-def select(trust: Mapping[str, float], seats: int, rng: np.random.Generator) -> list[str]:
-    """Draw up to `seats` identities, with odds that grow as the square of trust."""
-    identities = sorted(trust)
-    if len(identities) <= seats:
-        return identities
-    weights = np.array([max(trust[identity] ** 2, _LEAST_WEIGHT) for identity in identities])
-    drawn = rng.choice(len(identities), seats, replace=False, p=weights / weights.sum())
-    return [identities[index] for index in sorted(drawn)]
+def select(
+    trust: Mapping[str, float], seats: int, rng: np.random.Generator, groups: Groups
+) -> list[str]:
+    """Draw up to `seats` identities, with odds that grow as the square of trust.
+
+    A group is drawn as one, since only a complete one is summed. Members who are awaited come
+    first, and those whose update is already waiting last.
+    """
+    if len(trust) <= seats:
+        return sorted(trust)
+    parts = groups.divide(trust)
+    weights = np.array([fmean(max(trust[i] ** 2, _LEAST_WEIGHT) for i in part) for part in parts])
+    drawn = rng.choice(len(parts), min(seats, len(parts)), replace=False, p=weights / weights.sum())
+    awaited = (identity for identity in groups.awaited() if identity in trust)
+    ranked = dict.fromkeys([*awaited, *(identity for part in drawn for identity in parts[part])])
+    return sorted(sorted(ranked, key=groups.waiting.__contains__)[:seats])

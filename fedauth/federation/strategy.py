@@ -19,6 +19,7 @@ from fedauth.federation.intake import Expectation, Intake
 from fedauth.federation.journal import CHECKPOINT_FILE, Journal, JournalEntry, KeptRound, Settled
 from fedauth.federation.messages import ARRAYS, CONFIG, ROUND, SELECTED
 from fedauth.federation.optimizer import OptimizerSettings
+from fedauth.federation.sealing.register import Register
 from fedauth.federation.sealing.sealed import Trustees
 from fedauth.federation.selection import roll_call, select, wait_for_nodes
 from fedauth.federation.settlement import Settlement
@@ -263,7 +264,9 @@ class LedgerStrategy(Strategy):
             if present.identities.isdisjoint(ledger.devices()):
                 self._note_failure(number, present.errors, "no enrolled device answered")
             rng = generator(self._judge.seed, "selection", number)
-            selected = select({i: trust[i] for i in present.available}, ledger.terms.seats, rng)
+            available = {identity: trust[identity] for identity in present.available}
+            groups = Register.read(self.state.defense).groups
+            selected = select(available, ledger.terms.seats, rng, groups)
         with stopwatch.stage("judge"):
             selection = self._aggregation.prepare(number, self.state, selected, trust)
         with stopwatch.stage("settle"):
@@ -345,7 +348,8 @@ class LedgerStrategy(Strategy):
         entry, stopwatch = self._entry, self._stopwatch
         with stopwatch.stage("settle"):
             in_round(partial(self.settlement.finish, entry))
-        self.journal.waiting.forget(entry.released)
+        if entry.released:
+            self.journal.waiting.clear()
         if not self._judge.rounds:  # under another strategy, any round may be the last
             self.journal.write_model(self.state.model)
         if not self.journal.is_closed(entry.round):

@@ -6,8 +6,7 @@ noise of its own, which thus protects against the other too.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,20 +14,13 @@ from fedauth.arrays import Floats
 from fedauth.sharing.fixed import UNIT
 from fedauth.sharing.ring import Ring, Stream, signed, to_ring
 
-_WEIGHT = 2**12  # of a member, shared between its updates
 
-
-def weighted_sum(members: Iterable[Sequence[Ring]], size: int) -> Ring:
-    """Add up the last `size` values of the mean of each member's vectors.
-
-    Every member weighs the same, or the counts, which are public, would tell them apart.
-    """
-    totals = defaultdict[int, Ring](lambda: np.zeros(size, np.uint64))
-    for vectors in members:
-        for vector in vectors:
-            totals[len(vectors)] += vector[-size:]
-    weighted = (total * np.uint64(_WEIGHT // count) for count, total in totals.items())
-    return sum(weighted, np.zeros(size, np.uint64))
+def add(vectors: Iterable[Ring], size: int) -> Ring:
+    """Add up the last `size` values of each vector."""
+    total = np.zeros(size, np.uint64)
+    for vector in vectors:
+        total += vector[-size:]
+    return total
 
 
 def masked(total: Ring, seed: bytes, *, first: bool) -> Ring:
@@ -41,12 +33,12 @@ def noise(size: int, spread: float, seed: bytes) -> Ring:
     """Return Gaussian noise for a sum, with a spread in bounds."""
     if not spread:
         return np.zeros(size, np.uint64)
-    return to_ring(np.rint(Stream(seed).normal(size) * (spread * UNIT * _WEIGHT)))
+    return to_ring(np.rint(Stream(seed).normal(size) * (spread * UNIT)))
 
 
 def decode(total: Ring) -> Floats:
     """Return a sum in bounds."""
-    return np.asarray(signed(total) / (UNIT * _WEIGHT))
+    return np.asarray(signed(total) / UNIT)
 
 
 def epsilon(spread: float, releases: int, delta: float) -> float:

@@ -6,22 +6,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedauth.sharing.fixed import encode
-from fedauth.sharing.groups import PATIENCE, complete, regroup
+from fedauth.sharing.groups import PATIENCE, Groups
 from fedauth.sharing.ring import subkey
 from fedauth.sharing.shares import expand, split
-from fedauth.sharing.sums import decode, epsilon, masked, noise, weighted_sum
+from fedauth.sharing.sums import add, decode, epsilon, masked, noise
 
 
-def attend(rounds, size=4):
-    """Return who is summed in each round, given who delivers."""
-    groups, waiting, summed = [], Counter(), []
-    for present in rounds:
-        waiting.update(present)
-        groups = regroup(groups, waiting, size)
-        summed.append(complete(groups, waiting))
-        for member in summed[-1]:
-            del waiting[member]
+def sums_of(rounds, size=4):
+    """Return each round's summed updates, given who is paid in it. Capitals are refused."""
+    groups, summed = Groups(), []
+    for number, present in enumerate(rounds):
+        valid = {name.lower(): name == name.lower() for name in present}
+        released, groups = groups.after(number, valid, size)
+        summed.append(released)
     return summed
+
+
+def attend(rounds):
+    return [[*each] for each in sums_of(rounds)]
 
 
 @pytest.mark.parametrize("count", [4, 5, 7, 8, 13])
@@ -31,12 +33,26 @@ def test_when_everyone_is_present_nothing_waits(count):
 
 
 def test_a_group_waits_for_its_last_member_and_a_newcomer_for_three_more():
-    assert attend(["abcd", "abc", "de", "fg", "h"]) == [[*"abcd"], [], [*"abcd"], [], [*"efgh"]]
+    assert attend(["abcd", "abc", "de", "fgh", "e"]) == [[*"abcd"], [], [*"abcd"], [], [*"efgh"]]
+
+
+def test_the_model_waits_until_half_of_those_who_wait_are_in_complete_groups():
+    rounds = ["abcd", "efgh", "ijkl", "abcdefgijk", "h", "l", "ijk"]
+    assert sums_of(rounds)[3:] == [
+        {},
+        dict.fromkeys("abcdefg", 3) | {"h": 4},
+        {},  # what i, j and k had sent was trained on the last model
+        dict.fromkeys("ijk", 6) | {"l": 5},
+    ]
 
 
 def test_a_member_who_has_left_blocks_the_others_only_for_a_while():
-    summed = attend(["abcd", "efgh", *["abcefgh"] * (PATIENCE + 1)])
+    summed = attend(["abcd", "efgh", *["abcefgh"] * (PATIENCE + 2)])
     assert summed[-3:] == [[*"efgh"], [*"abcefgh"], [*"abcefgh"]]
+
+
+def test_a_member_who_is_refused_twice_is_left_out_until_it_is_paid_again():
+    assert attend(["abcde", "Abcde", "Abcde", "abcde"]) == [[*"abcde"], [], [*"bcde"], [*"bcde"]]
 
 
 @given(st.lists(st.sets(st.sampled_from("abcdefghijkl")), max_size=PATIENCE))
@@ -46,13 +62,20 @@ def test_no_sums_tell_a_device_from_three_others(rounds):
     assert min(patterns.values(), default=4) >= 4
 
 
-def test_the_released_sum_holds_each_members_mean():
-    members = [[np.array([0.5, 0]), np.array([0.1, 0.2])], [np.array([0, -0.25])]]
-    shares = [[split(encode(v), subkey(b"", repr(v))) for v in own] for own in members]
+@given(st.lists(st.sets(st.sampled_from("abcdefghijklABC")), max_size=40))
+def test_all_of_a_sum_was_trained_on_one_model(rounds):
+    last_step = -1
+    for number, released in enumerate(sums_of(rounds)):
+        assert all(last_step < trained <= number for trained in released.values())
+        last_step = number if released else last_step
+
+
+def test_the_released_sum_needs_both_trustees():
+    vectors = np.array([[0.3, 0.1], [0, -0.25]])
+    shares = [split(encode(vector), subkey(b"", repr(vector))) for vector in vectors]
 
     def total(*which):
-        held = ([sum(expand(s[i], 2) for i in which) for s in own] for own in shares)
-        return weighted_sum(held, 2)
+        return add((sum(expand(own[i], 2) for i in which) for own in shares), 2)
 
     halves = [masked(total(1), bytes(32), first=first) for first in (True, False)]
     assert decode(total(2, 0) + sum(halves)) == pytest.approx([0.3, -0.15], abs=1e-4)

@@ -20,12 +20,12 @@ from fedauth.federation.sealing.grading import (
     grade,
     inspect_rows,
 )
-from fedauth.federation.sealing.register import Register, Released, Sender, fingerprint
+from fedauth.federation.sealing.register import Register, Sender, fingerprint
 from fedauth.federation.sealing.waiting import Waiting
-from fedauth.federation.spool import Lookup
 from fedauth.seeds import derive
 from fedauth.sharing.circuit import Circuit
 from fedauth.sharing.fixed import UNIT
+from fedauth.sharing.groups import Updates
 from fedauth.sharing.ring import Ring, signed, to_ring
 from fedauth.storage import Arrays
 from fedauth.workers import Workers
@@ -43,16 +43,15 @@ class OpenUpdates:
 
     def decide(
         self, judge: Judge, state: State, group: int, waiting: Waiting
-    ) -> tuple[dict[str, Verdict], Released, State]:
+    ) -> tuple[dict[str, Verdict], Updates, State]:
         number, register = self.gate.number, Register.read(state.defense)
         verdicts: dict[str, Verdict] = {}
         for names in batches([*self.submitted], number):
             found, register = self._rule(judge, names, register)
             verdicts |= found
-        paid = sorted(name for name, verdict in verdicts.items() if verdict.valid)
-        released, register = register.release(number, paid, group)
-        state = self.gate.add_up(state, Lookup(paid, self._vector), released, waiting)
-        state = apply_sum(judge, number, replace(state, defense=register.arrays()))
+        released, register = register.release(number, verdicts, group)
+        state = self.gate.add_up(state, self._vector, released, register, waiting)
+        state = apply_sum(judge, number, state)
         return dict(self._with_maes(verdicts)), released, state
 
     def _rule(

@@ -5,14 +5,15 @@ in the same round, and whichever the chain gets is the one that counts.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from fedauth.errors import InputError, NotReadyError, RefusedError
 from fedauth.federation.sealing.encoding import Frame
-from fedauth.federation.sealing.register import Register, Released
+from fedauth.federation.sealing.register import Register
 from fedauth.ledger.records import Domain, Entry, Record
+from fedauth.sharing.groups import Updates
 from fedauth.storage import Format
 
 _HOLDINGS = Format("trustee", 1, checksum="required")
@@ -27,17 +28,9 @@ class Holdings:
     round: int = 0
     frame: Frame = _NO_FRAME
     register: Register = field(default_factory=Register)
-    released: Released = field(default_factory=dict)
+    released: Updates = field(default_factory=dict)
     seeds: Mapping[str, bytes] = field(default_factory=dict)
-    """By identity and round, for the updates that wait and those that the round released."""
-
-    def waiting_seeds(self) -> dict[str, bytes]:
-        names = (f"{name} {n}" for name, rounds in self.register.waiting.items() for n in rounds)
-        return {name: self.seeds[name] for name in names}
-
-    def released_seeds(self) -> Iterator[list[bytes]]:
-        for name, rounds in self.released.items():
-            yield [self.seeds[f"{name} {number}"] for number in rounds]
+    """By identity, for the updates that wait or those that the round released."""
 
 
 class Custody:

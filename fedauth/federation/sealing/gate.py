@@ -1,7 +1,7 @@
 """One round's gate, as the requester holds it."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,12 +14,13 @@ from fedauth.federation.defenses import ProofOfQuality
 from fedauth.federation.measuring import MeasuredExam, Rubric
 from fedauth.federation.sealing.encoding import Encoding, Frame
 from fedauth.federation.sealing.grading import within_bounds
-from fedauth.federation.sealing.register import Released
+from fedauth.federation.sealing.register import Register
 from fedauth.federation.sealing.waiting import Waiting
 from fedauth.federation.validation import norms
 from fedauth.parallel import in_parallel
 from fedauth.sharing import sums
 from fedauth.sharing.circuit import Circuit
+from fedauth.sharing.groups import Updates
 from fedauth.sharing.ring import Ring
 from fedauth.storage import Arrays
 
@@ -48,6 +49,8 @@ class Gate:
         usual = norms(layout.of_statistics.flatten(own) - statistics if own else statistics)
         # Statistics are only held near the requester's, so their bound can be loose.
         bounds = exam.bound(judge.defense.clip), 10 * float(usual) or 1.0
+        if state.bounds:
+            bounds = (*state.bounds["bounds"].tolist(),)
         return cls(number, exam, Encoding(layout, *bounds), own, judge.workers)
 
     @cached_property
@@ -63,28 +66,36 @@ class Gate:
         return self._probed[1]
 
     def add_up(
-        self, state: State, paid: Mapping[str, Ring], released: Released, waiting: Waiting
+        self,
+        state: State,
+        held: Callable[[str], Ring],
+        released: Updates,
+        register: Register,
+        waiting: Waiting,
     ) -> State:
-        """Sum what the requester holds of the released updates, and put by the other paid ones."""
+        """Sum what the requester has of the released updates, or put by those that have to wait.
 
-        def put_by(identity: str) -> None:
-            waiting.put(identity, self.number, paid[identity])
+        `held` returns that for an update of this round.
+        """
+        number = self.number
 
-        def held(identity: str) -> list[Ring]:
-            earlier = (waiting.get(identity, n) for n in released[identity] if n != self.number)
-            return [*earlier, *([paid[identity]] if identity in paid else [])]
+        def put_by(name: str) -> None:
+            waiting.put(name, number, held(name))
 
-        deque(in_parallel(put_by, paid.keys() - released.keys(), self.workers), 0)
-        members = in_parallel(held, released, self.workers)
+        def summed(name: str) -> Ring:
+            return held(name) if released[name] == number else waiting.get(name, released[name])
+
+        new = (name for name, since in register.groups.waiting.items() if since == number)
+        deque(in_parallel(put_by, new, self.workers), 0)
         own, anchor = self.exam.contributions, self.own_model or {}
         unfinished = {
-            "total": sums.weighted_sum(members, self.frame.summed_size),
+            "total": sums.add(in_parallel(summed, released, self.workers), self.frame.summed_size),
             "counts": np.array([len(released), len(own)]),
             "bounds": np.array([self.frame.bound, self.frame.statistics_bound]),
             "own": own.sum(axis=0),
             **{f"anchor/{n}": anchor[n] for n in self.encoding.layout.statistics if anchor},
         }
-        return replace(state, exam=self.exam.memory, sum=unfinished)
+        return replace(state, defense=register.arrays(), exam=self.exam.memory, sum=unfinished)
 
     @cached_property
     def _probed(self) -> tuple[Circuit, Rubric]:
@@ -94,10 +105,10 @@ class Gate:
 
 def apply_sum(judge: Judge, number: int, state: State, *missing: Ring) -> State:
     """Return the state after a round, given the parts of its sum that the requester lacked."""
-    held, state = state.sum, replace(state, sum={})
+    held, state = state.sum, replace(state, sum={}, bounds={})
     (members, own), (bound, statistics_bound) = held["counts"].tolist(), held["bounds"].tolist()
     if not members:
-        return state
+        return replace(state, bounds={"bounds": held["bounds"]})
     layout = judge.layout(state.model)
     total, change = np.split(sums.decode(sum(missing, held["total"])), [len(held["own"])])
     state = judge.step(number, state, (bound * total + held["own"]) / (members + own))

@@ -16,14 +16,9 @@ from fedauth.federation.gate.history import refusals
 from fedauth.federation.measuring import TAKEN_CODE
 from fedauth.federation.sealing.grading import FAULTS, Grading
 from fedauth.seeds import derive
-from fedauth.sharing.groups import complete, regroup
+from fedauth.sharing.groups import Groups, Updates
 from fedauth.sharing.ring import Ring, Stream
 from fedauth.storage import Arrays
-
-_TURNED = 2  # refusals in a row, after which a device's group no longer waits for it
-
-Released = dict[str, list[int]]
-"""The rounds of each member's updates that are in a sum."""
 
 
 @dataclass(frozen=True)
@@ -44,20 +39,21 @@ class Register:
     """The round in which each account sent that."""
     barred: Sequence[str] = ()
     """Accounts whose code was another's."""
-    refused: Mapping[str, int] = field(default_factory=dict)
-    """How many of a device's updates in a row have been refused, where any have."""
     ties: Ties = field(default_factory=dict)
-    groups: Sequence[Sequence[str]] = ()
-    waiting: Released = field(default_factory=dict)
+    groups: Groups = field(default_factory=Groups)
 
     @classmethod
     def read(cls, arrays: Arrays) -> Self:
+        """Return the register in a defense's state. Any other defense has an empty one."""
+        if "register" not in arrays:
+            return cls()
         history = {name: array for name, array in arrays.items() if name != "register"}
-        return cls(history, **json.loads(arrays["register"].tobytes())) if arrays else cls()
+        plain = json.loads(arrays["register"].tobytes())
+        return cls(history, **plain | {"groups": Groups(**plain["groups"])})
 
     def arrays(self) -> Arrays:
-        plain = {part.name: getattr(self, part.name) for part in fields(self)[1:]}
-        return {**self.history, "register": np.frombuffer(json.dumps(plain).encode(), np.uint8)}
+        plain = json.dumps({p.name: getattr(self, p.name) for p in fields(self)[1:]}, default=vars)
+        return {**self.history, "register": np.frombuffer(plain.encode(), np.uint8)}
 
     def code_change(self, sender: Sender) -> int:
         """Return zero, or a share of it, unless a device's code has changed."""
@@ -89,20 +85,15 @@ class Register:
             name: Verdict(False, reason) if reason else Verdict(True, grade=grades[name])
             for name, _, reason in judged
         }
-        refused = {name: count for name, count in self.refused.items() if name not in verdicts}
-        refused |= {n: self.refused.get(n, 0) + 1 for n, v in verdicts.items() if not v.valid}
-        return verdicts, replace(known, history=history, refused=refused, ties=ties)
+        return verdicts, replace(known, history=history, ties=ties)
 
-    def release(self, number: int, paid: Sequence[str], group: int) -> tuple[Released, Self]:
-        """Add a round's paid updates to those that wait, and take out every complete group's."""
-        if not paid:  # the contract lets no such round change the model
-            return {}, self
-        waiting = self.waiting | {name: [*self.waiting.get(name, []), number] for name in paid}
-        counts = {name: len(rounds) for name, rounds in waiting.items()}
-        gone = {name for name, count in self.refused.items() if count >= _TURNED}
-        groups = regroup(self.groups, counts, group, gone)
-        released = {name: waiting.pop(name) for name in complete(groups, counts)}
-        return released, replace(self, groups=groups, waiting=dict(sorted(waiting.items())))
+    def release(
+        self, number: int, verdicts: Mapping[str, Verdict], group: int
+    ) -> tuple[Updates, Self]:
+        """Return the updates in a round's sum, given all of its verdicts."""
+        valid = {name: verdict.valid for name, verdict in verdicts.items()}
+        released, groups = self.groups.after(number, valid, group)
+        return released, replace(self, groups=groups)
 
     def _with_codes(self, number: int, senders: Sequence[Sender], grading: Grading) -> Self:
         """Note first codes. Nobody else can know a code before its first update, so the same one

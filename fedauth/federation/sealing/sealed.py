@@ -16,9 +16,9 @@ from fedauth.federation.sealing.encoding import Frame
 from fedauth.federation.sealing.envelope import SEED, SHARE
 from fedauth.federation.sealing.gate import Gate
 from fedauth.federation.sealing.grading import Grading, batches, grade, inspect_rows
+from fedauth.federation.sealing.register import Register
 from fedauth.federation.sealing.trustee import OWN_TESTS
 from fedauth.federation.sealing.waiting import Waiting
-from fedauth.federation.spool import Lookup
 from fedauth.ledger.records import Approval
 from fedauth.seeds import derive
 from fedauth.sharing.circuit import Circuit, Rows, Table
@@ -63,9 +63,9 @@ class SealedUpdates:
         tables = [self._open(judge, names) for names in batches([*self.submissions], gate.number)]
         gradings = [grade(rows, inspect_rows(rows, gate.rubric), gate.rubric) for rows in tables]
         ruling = _agreed(*(trustee.rule(gradings) for trustee in self.trustees))
-        paid = [record.claim.identity for record in ruling.records if record.valid]
-        held = Lookup(paid, lambda name: _sum(self.shares[name]))
-        return ruling, tables, gate.add_up(state, held, ruling.released, waiting)
+        # The requester's own register holds only what is public, by which it selects.
+        held, public = lambda name: _sum(self.shares[name]), Register(groups=ruling.groups)
+        return ruling, tables, gate.add_up(state, held, ruling.released, public, waiting)
 
     def _open(self, judge: Judge, names: list[str]) -> Rows:
         (first, second), circuit = self.trustees, self.gate.circuit

@@ -7,6 +7,7 @@ whose keys count, and what has been paid.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -168,26 +169,22 @@ class Trustee:
         records, reasons = records_of(
             round.submissions, verdicts, round.trust, self._rule, ledger.terms
         )
-        paid = [record.claim.identity for record in records if record.valid]
-        released, register = register.release(number, paid, ledger.terms.group)
-        seeds = {**self._custody.latest().waiting_seeds()}
-        seeds |= {f"{name} {number}": round.seeds[name] for name in paid}
+        released, register = register.release(number, verdicts, ledger.terms.group)
+        earlier, needed = self._custody.latest().seeds, released or register.groups.waiting
+        seeds = {n: (round.seeds if needed[n] == number else earlier)[n] for n in sorted(needed)}
         holdings = Holdings(number, round.measurer.frame, register, released, seeds)
         self._custody.promise(records, holdings)
         evidence = evidence_of(gradings)
         signature = approve(number, records, evidence, ledger.domain, self._key.wallet)
-        return Ruling(records, reasons, released, Approval(evidence, (signature,)))
+        return Ruling(records, reasons, released, Approval(evidence, (signature,)), register.groups)
 
     def release(self, number: int) -> Ring:
         """Once the chain shows all of a ruling's records, return this half of the missing sum."""
         held, self._round = self._custody.redeem(number, self._ledger.entries(number)), None
         first, size = self._party == FIRST, held.frame.summed_size
-        members = in_parallel(
-            lambda seeds: [expand(seed, held.frame.size) for seed in seeds],
-            held.released_seeds() if first else [],
-            self.workers.count,
-        )
-        total = sums.weighted_sum(members, size)
+        seeds = held.seeds.values() if first and held.released else ()
+        shares = in_parallel(partial(expand, size=held.frame.size), seeds, self.workers.count)
+        total = sums.add(shares, size)
         half = sums.masked(total, subkey(self._joint, "sum", number), first=first)
         spread = self._ledger.terms.noise / ONE if held.released else 0
         return half + sums.noise(size, spread, self._key.secret(self._ledger, "noise", number))

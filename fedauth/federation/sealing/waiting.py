@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from fedauth.errors import DamagedFileError
-from fedauth.federation.sealing.register import Released
 from fedauth.sharing.ring import Ring
 from fedauth.storage import read_file, write_atomically
 
@@ -30,11 +29,6 @@ class Waiting:
         if len(content) % 8 or not len(words) or words.sum() != len(words):
             raise DamagedFileError(path, "its checksum does not match")
         return words[:-1]
-
-    def forget(self, released: Released) -> None:
-        for identity, rounds in released.items():
-            for number in rounds:
-                self._path(identity, number).unlink(missing_ok=True)
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from fedauth.arrays import Floats
+from fedauth.arrays import Floats, Ints
 from fedauth.federation.validation import unit
 from fedauth.studies.leakage.observation import Observation, Views
 
@@ -16,11 +16,12 @@ _ORDERS = 50
 def attacks_on(seen: Observation, views: Views) -> dict[str, Floats]:
     """Return what can be made of each round's sum, or of each change in the model."""
     owners, delivered = len(seen.identities), attendance(seen)
-    released = np.array(
-        [[len(r.released.get(i, ())) for i in seen.identities] for r in seen.rounds]
-    )
+    released = np.array([[name in r.released for name in seen.identities] for r in seen.rounds])
     moved, scores = released.any(axis=1), {}
-    patterns = {"attendance": delivered, "groups": released > 0, "counts": released}
+    # How often each member was paid on the model of a sum that it is in.
+    steps: Ints = np.cumsum(moved) - moved
+    counts = released * ((steps[:, None] == steps) @ delivered)
+    patterns = {"attendance": delivered, "groups": released, "counts": counts}
     for kind, found in presence(seen, views).items():
         for name, pattern in patterns.items():
             scores[f"{name}, by {kind}"] = _correlation(found[moved, :owners], pattern[moved])
@@ -82,23 +83,20 @@ def named(scores: Floats) -> float:
 
 
 def _timing(seen: Observation, views: Views) -> Floats:
-    """An update that has waited was trained on an older model, and the chain says on which."""
+    """The chain says in which round each part of a sum was trained, should that show in it."""
     owners = len(seen.identities)
     expected = np.stack([np.stack(each.whole[:owners]) for each in seen.expected])
     scores = np.zeros((owners, owners))
 
-    def mean_of(rounds: list[int]) -> Floats:
-        return np.asarray(expected[np.subtract(rounds, 1)].mean(axis=0))
-
     for settled, found in zip(seen.rounds, views.whole, strict=True):
         if not settled.released:
             continue
-        usual = mean_of([n for rounds in settled.released.values() for n in rounds])
+        usual = expected[[number - 1 for number in settled.released.values()]].mean(axis=0)
         weights = _fit(usual, found)
         # What is left for each person, once everyone else's part is taken out.
         left = unit(found - weights @ usual + weights[:, None] * usual)
-        for identity, rounds in settled.released.items():
-            gain = np.vecdot(unit(mean_of(rounds)) - unit(usual), left)
+        for identity, number in settled.released.items():
+            gain = np.vecdot(unit(expected[number - 1]) - unit(usual), left)
             scores[:, seen.identities.index(identity)] += gain * np.maximum(weights, 0)
     return scores
 

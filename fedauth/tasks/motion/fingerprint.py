@@ -68,7 +68,7 @@ class Fingerprints:
         weight = self.encoder.layers(update)["hidden.weight"]
         width, aligned = weight.shape[1], self.encoder.aligned
         flat = weight.reshape(-1)
-        sums = flat.fold(2 * width) if isinstance(flat, Wire) else fold(flat, 2 * width)
+        sums: Flat = flat.fold(2 * width) if isinstance(flat, Wire) else fold(flat, 2 * width)
         return sums[:width][aligned] - sums[width:][aligned]
 
 

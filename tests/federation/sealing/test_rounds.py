@@ -17,7 +17,7 @@ from fedauth.ledger.audit import audit_ledger
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.rewards import load_rule
 from fedauth.sharing.ring import to_ring
-from tests.federation.sealing.task import DEVICES, Forwards, task
+from tests.federation.sealing.task import DEVICES, Exam, Forwards, task
 
 ATTENDANCE = {"absent": {1: {0, 1, 2, 3}, 2: {4}, 3: {0}}, "step": {7: 50.0}}
 
@@ -127,14 +127,11 @@ def test_a_round_that_was_abandoned_before_its_sum_is_skipped(tmp_path, monkeypa
 
 
 def test_a_waiting_update_that_is_damaged_is_named(tmp_path):
-    with task(tmp_path, 2, plan=ATTENDANCE) as run:
+    with task(tmp_path, 2, plan={"absent": {2: {0}}}, group=8) as run:
         run.run()
     path = min(tmp_path.glob("waiting/*/*"))
     path.write_bytes(b"\1" + path.read_bytes()[1:-1] + b"\1")
-    with (
-        task(tmp_path, 2, plan=ATTENDANCE) as run,
-        pytest.raises(DamagedFileError, match=path.name),
-    ):
+    with pytest.raises(DamagedFileError, match=path.name):
         run.journal.waiting.get(*path.name.split("-"))
 
 
@@ -239,3 +236,12 @@ def test_each_trustee_adds_the_agreed_noise(tmp_path):
     steps = np.diff([state.model["w"] for _, state in models[1:]], axis=0)
     bound = 2 * 0.25 * np.sqrt(DEVICES)
     assert steps.std() == pytest.approx(np.sqrt(2) * 0.5 * bound / DEVICES, rel=0.2)
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_an_update_weighs_the_same_in_whichever_round_it_came(tmp_path, monkeypatch, sealed):
+    bounds = iter([1.0, 2.0, 5.0])
+    monkeypatch.setattr(Exam, "bound", lambda *_: next(bounds))
+    plan = {"absent": {2: {0, 1, 2, 3, 4}, 3: {5, 6, 7}}, "step": dict.fromkeys(range(8), 0.4)}
+    with task(tmp_path, 3, sealed=sealed, plan=plan, group=8) as run:
+        assert run.run() == pytest.approx([0.1] * DEVICES, abs=1e-4)
