@@ -12,7 +12,7 @@ from fedauth.simulation import cluster
 from fedauth.simulation.forked import Devices, WorkersGrid
 from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.scenario import Scenario
-from fedauth.tasks.parties import Trainer
+from fedauth.tasks.parties import TaskValidator, Trainer
 from fedauth.workers import Workers, open_workers
 
 Engine = Callable[[Nodes, Published], AbstractContextManager[Grid]]
@@ -37,7 +37,7 @@ def require_trainer(scenario: Scenario, trainer: Trainer[Any]) -> None:
 
 @contextmanager
 def open_engine(
-    nodes: Nodes, published: Published, engine: Engine | None = None
+    nodes: Nodes, published: Published, validator: TaskValidator, engine: Engine | None
 ) -> Iterator[tuple[Grid, Workers]]:
     """Yield the grid of an engine, by default the scenario's, and the workers that measure."""
     scenario, threads = nodes.scenario, Workers(nodes.scenario.cores)
@@ -46,5 +46,6 @@ def open_engine(
             yield grid, threads
         return
     devices, on_cpu = Devices(nodes), scenario.device == "cpu"
-    with open_workers(scenario.cores, devices) if on_cpu else nullcontext(threads) as workers:
+    opening = open_workers(scenario.cores, devices, validator) if on_cpu else nullcontext(threads)
+    with opening as workers:
         yield WorkersGrid(devices, published, workers), workers

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from flwr.app import Message, RecordDict
+from flwr.app import Message
 from flwr.serverapp import Grid
 
 from fedauth.errors import FedauthError
 from fedauth.federation.messages import ROLL_CALL, round_of
-from fedauth.flower_internals.core import Run
+from fedauth.federation.wrapped_grid import WrappedGrid
 from fedauth.simulation.coalition import Coalition
 
 
-class Relay(Grid):
+class Relay(WrappedGrid):
     """Passes messages on, but lets the coalition answer for the devices that strike."""
 
     def __init__(self, grid: Grid, coalition: Coalition, announce: Callable[[], None]) -> None:
         """`announce` is called before each round's model goes out."""
-        self._grid, self._coalition, self._announce = grid, coalition, announce
+        super().__init__(grid)
+        self._coalition, self._announce = coalition, announce
         self._identities: dict[int, str] = {}
 
     def send_and_receive(
@@ -42,35 +43,9 @@ class Relay(Grid):
 
     def _exchange(self, messages: Iterable[Message], timeout: float | None) -> Iterator[Message]:
         """A simulated device fails only if this machine does, which must not change the results."""
-        for reply in self._grid.send_and_receive(messages, timeout=timeout):
+        for reply in self.inner.send_and_receive(messages, timeout=timeout):
             if reply.has_error():
                 raise FedauthError(
                     f"a simulated device failed with {reply.error.reason}; carry on with --resume"
                 )
             yield reply
-
-    def get_node_ids(self) -> Iterable[int]:
-        return self._grid.get_node_ids()
-
-    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        return self._grid.push_messages(messages)
-
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return self._grid.pull_messages(message_ids)
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return self._grid.create_message(content, message_type, dst_node_id, group_id, ttl)
-
-    def set_run(self, run: Run) -> None:
-        self._grid.set_run(run)
-
-    @property
-    def run(self) -> Run:
-        return self._grid.run

@@ -110,7 +110,8 @@ def _federate(
         published.cache_clear()
         published()
 
-    with open_engine(nodes, published, engine) as (grid, workers):
+    with open_engine(nodes, published, population.validator, engine) as (grid, workers):
+        population.validator.workers = workers
         for trustee in trustees:
             trustee.workers = workers
         requester = Requester(

@@ -16,6 +16,7 @@ from fedauth.federation.measuring import NO_CODE
 from fedauth.federation.validation import Validator
 from fedauth.seeds import derive
 from fedauth.storage import Arrays
+from fedauth.workers import Workers
 
 Data = TypeVar("Data")
 """One device's data, in whatever form its task likes."""
@@ -96,6 +97,9 @@ class Trainer(ABC, Generic[Data]):
 
 class TaskValidator(Validator, ABC):
     """The requester's validation data, and the gate that it builds on them."""
+
+    workers = Workers()
+    """A simulation lends its own, which have inherited this validator."""
 
     @property
     @abstractmethod

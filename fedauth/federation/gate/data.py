@@ -25,7 +25,8 @@ class LinearLayer:
 class ValidationData(Protocol):
     """The requester's examples, with the model and the local training that the devices use.
 
-    The gate never calls two of these methods at once for the same round.
+    The gate never calls two of these methods at once for the same round, unless the object has
+    `workers`, which then train the references.
     """
 
     @property

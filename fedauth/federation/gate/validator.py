@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from fedauth.sharing.circuit import Circuit, Measurements
 from fedauth.sharing.fixed import encode
 from fedauth.sharing.wires import Wire
 from fedauth.storage import Arrays
+from fedauth.workers import Workers
 
 _SKETCH = 8191
 _STEPS = 3, 64  # the fewest and most global steps that are kept, which a free-rider might resend
@@ -96,19 +97,16 @@ class _ReferenceExam(MeasuredExam):
 
     @cached_property
     def _references(self) -> Floats:
-        rng = generator(self._seed, "references")
-        devices = reference_rows(self._data.strata, self._pools[0], rng)
-        row = np.dtype((np.float32, self._size))
-        return np.fromiter((self._train(rows, rng) for rows in devices), row, len(devices))
+        data, rng = self._data, generator(self._seed, "references")
+        devices = reference_rows(data.strata, self._pools[0], rng)
+        jobs = zip(devices, rng.spawn(len(devices)), strict=True)
+        updates = getattr(data, "workers", Workers()).map(partial(_train, data, self._parent), jobs)
+        return np.fromiter(updates, np.dtype((np.float32, self._size)), len(devices))
 
     @cached_property
     def _root(self) -> Floats:
-        return self._train(np.arange(len(self._data.strata)), generator(self._seed, "root"))
-
-    def _train(self, rows: Ints, rng: np.random.Generator) -> Floats:
-        update = self._data.train(self._parent, rows, rng)
-        with np.errstate(all="ignore"):  # training that diverged shows nothing about honest work
-            return update if np.isfinite(update @ update) else np.zeros_like(update)
+        everything = np.arange(len(self._data.strata))
+        return _train(self._data, self._parent, (everything, generator(self._seed, "root")))
 
     def probe(self, update: Wire, code: Wire, bound: float) -> tuple[Measurements, Rubric]:
         with self._lock:
@@ -140,7 +138,8 @@ class _ReferenceExam(MeasuredExam):
         )
         measurements = probes.measurements(update)
         devices = stand_in_rows(data.strata, held_out, rng)
-        rows = Circuit.of(measurements).measure(encode(self._train(r, rng), bound) for r in devices)
+        updates = (_train(data, self._parent, (rows, rng)) for rows in devices)
+        rows = Circuit.of(measurements).measure(encode(each, bound) for each in updates)
         calibration = Calibration.of(
             [Measured.of(row_of(rows, n), probes.group_sizes) for n in range(len(devices))],
             mae=mae,
@@ -154,6 +153,12 @@ class _ReferenceExam(MeasuredExam):
         self._memory = {"seed": seed, "models": models, **calibration.memory}
         arrays = {name: np.asarray(value) for name, value in vars(calibration).items()}
         return measurements, ReferenceRubric(arrays)
+
+
+def _train(data: ValidationData, parent: Arrays, job: tuple[Ints, np.random.Generator]) -> Floats:
+    update = data.train(parent, *job)
+    with np.errstate(all="ignore"):  # training that diverged shows nothing about honest work
+        return update if np.isfinite(update @ update) else np.zeros_like(update)
 
 
 def _remember(model: Floats, earlier: Floats | None) -> Floats:
