@@ -13,13 +13,13 @@ from fedauth.auth.cohort import Cohort
 from fedauth.auth.coverage import Coverage, kind_axes
 from fedauth.auth.description import MOVED, Description, Sample
 from fedauth.auth.encoder import Encoder
+from fedauth.auth.mismatch import mismatch
 from fedauth.auth.sampling import negatives, spread
 from fedauth.auth.settings import ProfileSettings
 from fedauth.auth.space import Located, Space
 
 _FOLDS, _BLOCK = 5, 10  # her windows are dealt to the folds in blocks of up to 15 s
 _MEMBER = 0.4  # the most that a member's embeddings scatter, as a share of a background person's
-_FOREIGN = 0.02  # the share of her statistics that may lie outside the background's range
 _VOLUNTEER = 0.5  # of the way from the other background people's scores to the owner's
 
 
@@ -115,18 +115,14 @@ class Enroller:
         coverage = Coverage.of(own.windows[own.recorded], self._axes)
         return Enrolment(classifier, coverage, share, volunteer=herself is not None)
 
-    def is_foreign(self, own: Description) -> bool:
-        """Whether she is unlike all the background, as with a phone that is carried elsewhere.
-
-        Any stranger who carries it as she does then resembles her, and no threshold here shows it.
-        """
+    def mismatch(self, own: Description) -> float:
+        """Return how far she lies from the background, where its own people lie at about 1."""
         steady = self.space.encoder.steady
         theirs, hers = (
             np.hstack([found.features.statistics[:, steady], *found.invariants])
             for found in (self._described, own)
         )
-        (low, high), usual = np.quantile(theirs, [0.01, 0.99], axis=0), np.median(hers, axis=0)
-        return bool(np.mean((usual < low) | (usual > high)) > _FOREIGN)
+        return mismatch(hers, theirs, self._person)
 
     def _embedding_share(self, own: Gallery) -> float:
         """Training draws a member's embeddings to one point, and leaves a newcomer's scattered."""

@@ -17,6 +17,7 @@ from fedauth.auth.description import Description, Sample
 from fedauth.auth.enrolment import Gallery
 from fedauth.auth.evidence import Evidence
 from fedauth.auth.features import extract
+from fedauth.auth.mismatch import MOST_MISMATCH
 from fedauth.auth.model import Model, weights_sha256
 from fedauth.auth.pooling import expected_refusals, pooled, refusals
 from fedauth.auth.profile_file import Contents, Enrolled
@@ -59,14 +60,28 @@ class Profile(Contents):
 
     @classmethod
     def enroll(
-        cls, model: Model, recordings: Iterable[Recording], settings: ProfileSettings = _DEFAULTS
+        cls,
+        model: Model,
+        recordings: Iterable[Recording],
+        settings: ProfileSettings = _DEFAULTS,
+        *,
+        allow_mismatch: bool = False,
     ) -> Self:
-        """Fit a profile to the owner's recordings. She need not have trained the model."""
+        """Fit a profile to the owner's recordings. She need not have trained the model.
+
+        Motion that is unlike the background people's is refused, since its profile would admit
+        most strangers, unless `allow_mismatch` is set.
+        """
         found = Evidence.gather(recordings, model.encoder.settings, least_seconds=SECONDS_TO_ENROLL)
-        return cls._fit(model, found, settings, None)
+        return cls._fit(model, found, settings, None, allow_mismatch)
 
     def add(
-        self, model: Model, recordings: Iterable[Recording], settings: ProfileSettings | None = None
+        self,
+        model: Model,
+        recordings: Iterable[Recording],
+        settings: ProfileSettings | None = None,
+        *,
+        allow_mismatch: bool = False,
     ) -> Self:
         """Return a profile that also knows these recordings. Nothing checks that they are hers."""
         self.require(model)
@@ -79,16 +94,28 @@ class Profile(Contents):
         if settings != self.settings.replace({"false_accept_rate": settings.false_accept_rate}):
             raise InputError("only false_accept_rate can change when recordings are added")
         found = self._evidence(recordings, SECONDS_TO_ADD)
-        return self._fit(model, found, settings, self)
+        return self._fit(model, found, settings, self, allow_mismatch)
 
     @classmethod
     def _fit(
-        cls, model: Model, found: Evidence, settings: ProfileSettings, earlier: Contents | None
+        cls,
+        model: Model,
+        found: Evidence,
+        settings: ProfileSettings,
+        earlier: Contents | None,
+        allow_mismatch: bool,
     ) -> Self:
         encoder, enroller = model.encoder, model.enroller(settings)
         sample = Sample.of(found.windows[spread(len(found.windows))], encoder.settings)
         own, seen = Gallery.of(sample, enroller.space), Fingerprint.of(found.signal)
-        seconds, foreign = found.seconds, enroller.is_foreign(sample.recorded)
+        seconds, mismatch = found.seconds, enroller.mismatch(sample.recorded)
+        if (foreign := mismatch > MOST_MISMATCH) and not allow_mismatch:
+            raise NotEnoughEvidenceError(
+                f"not enough evidence: this motion lies {mismatch:.2f} times as far from the "
+                f"model's background people as they lie from each other, over the {MOST_MISMATCH} "
+                "at which a profile is likely to admit most strangers; use a model of real people "
+                "who carry the phone and move as you do, or add --allow-mismatch just to try it"
+            )
         if earlier and earlier.enrolled:
             own, seen = earlier.enrolled.gallery.extended(own), earlier.enrolled.fingerprint + seen
             seconds += earlier.enrolled_seconds

@@ -29,6 +29,13 @@ def enroll(
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a profile.")] = False,
     add: Annotated[bool, typer.Option("--add", help="Add to the profile in --out.")] = False,
+    allow_mismatch: Annotated[
+        bool,
+        typer.Option(
+            "--allow-mismatch",
+            help="Enrol on motion unlike the background people's. Most strangers may then pass.",
+        ),
+    ] = False,
     assignments: Reading = None,
 ) -> None:
     """Make an owner's profile from a few minutes of walking."""
@@ -54,7 +61,7 @@ def enroll(
 
             check_public_data(run)
         fit = earlier.add if earlier else Profile.enroll
-        profile = fit(Model.read(run), recordings, settings)
+        profile = fit(Model.read(run), recordings, settings, allow_mismatch=allow_mismatch)
     profile.write(out, replace=replace or add)
     typer.echo(
         f"Wrote {out} from {profile.enrolled_seconds:,.0f} s of motion, for model "
@@ -64,9 +71,8 @@ def enroll(
     typer.echo("\n".join(_outlook(profile)))
     if profile.enrolled and profile.enrolled.foreign:
         typer.echo(
-            "Warning: your motion is unlike that of all the model's background people, so "
-            "strangers will pass far more often than you asked. Use a model of real people who "
-            "carry the phone as you do.",
+            "warning: your motion is unlike that of the model's background people, so this "
+            "profile may admit most strangers. Let it guard nothing.",
             err=True,
         )
 

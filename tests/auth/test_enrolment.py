@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from fedauth.auth.description import Sample
 from fedauth.auth.enrolment import Gallery
 from fedauth.auth.invariants import invariants
+from fedauth.auth.mismatch import mismatch
 from fedauth.auth.monitor import Monitor
 from fedauth.auth.placement import flipped, shifted
 from fedauth.auth.pooling import expected_refusals
@@ -69,10 +70,23 @@ def test_a_background_volunteer_is_left_out_of_her_own_negatives(profile):
     assert not hers.verify(recordings(BACKGROUND[0], 1))
 
 
-def test_motion_unlike_all_the_background_is_flagged(profile):
-    swapped = visit(OWNER, 0)[WALK].signal[:, [3, 4, 5, 0, 1, 2, 6, 7, 8]]
-    odd = Profile.enroll(model(), [Recording(3 * swapped)])
+def test_motion_unlike_the_backgrounds_is_refused_unless_that_is_allowed(profile):
+    swapped = [Recording(3 * visit(OWNER, 0)[WALK].signal[:, [3, 4, 5, 0, 1, 2, 6, 7, 8]])]
+    for fit in Profile.enroll, profile.add:
+        with pytest.raises(NotEnoughEvidenceError, match="likely to admit most strangers"):
+            fit(model(), swapped)
+    odd = Profile.enroll(model(), swapped, allow_mismatch=True)
     assert (odd.enrolled.foreign, profile.enrolled.foreign) == (True, False)
+
+
+def test_the_mismatch_is_measured_in_the_backgrounds_own_differences():
+    rng, person = np.random.default_rng(0), np.arange(10).repeat(20)
+    for apart in 0.3, 3:
+        people = apart * rng.standard_normal((11, 500))
+        background = people[person] + rng.standard_normal((200, 500))
+        owner = people[10] + rng.standard_normal((20, 500))
+        assert mismatch(owner, background, person) == pytest.approx(1, abs=0.15)
+        assert mismatch(owner + np.hypot(1, apart), background, person) > 1.5
 
 
 def test_no_profile_refuses_its_own_held_out_motion():
