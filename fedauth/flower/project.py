@@ -1,8 +1,6 @@
 """Writing a Flower app project for a task."""
 
-import importlib.util
 import json
-import keyword
 import re
 import shlex
 from collections.abc import Mapping
@@ -77,21 +75,17 @@ def _package_for(name: str) -> str:
             f"{name!r} cannot name a Flower app; use up to 32 letters, digits and hyphens, and "
             "start with a letter"
         )
-    package = name.lower().replace("-", "_")
-    found = importlib.util.find_spec(package)
-    if keyword.iskeyword(package) or (found and found.origin):
-        raise InputError(f"Python already has a meaning for {package}; try {name}-app")
-    return package
+    # Without the ending it could hide a library or a data set, or be a folder that Flower skips.
+    return name.lower().replace("-", "_").removesuffix("_app") + "_app"
 
 
 def _code_of(settings: Mapping[str, Any], package: str) -> dict[Path, bytes]:
     """Return the users' files that the settings name and import, by their place in the project."""
     code: dict[Path, bytes] = {}
     for file in filter(None, map(plugins.source, settings.values())):
-        for path in file.resolve(), *plugins._neighbours(file).values():
-            place, content = package / path.relative_to(file.resolve().parent), read_file(path)
-            if code.setdefault(place, content) != content:
-                raise InputError(f"two different files are called {path.name}; rename one")
+        for name, path in plugins.modules(file).items():
+            if code.setdefault(Path(package, name), content := read_file(path)) != content:
+                raise InputError(f"two different files are called {name}; rename one")
     return code
 
 

@@ -113,7 +113,9 @@ def test_open_updates_need_each_owners_consent(deploy, caplog):
 
 @pytest.mark.long
 def test_the_example_runs_on_the_stock_programs(tmp_path, monkeypatch):
-    monkeypatch.setattr(loopback, "TASK", loopback.TASK.replace("rounds = 3", "rounds = 2"))
+    monkeypatch.setattr(
+        loopback, "TASK", loopback.TASK.replace("rounds = 3", "rounds = 2\ndeadline = 600")
+    )
     monkeypatch.chdir(tmp_path)
     with patch.dict(os.environ, FEDAUTH_PASSWORD=PASSWORD), anvil() as chain:
         os.environ["FEDAUTH_RPC_URL"] = chain.url

@@ -62,8 +62,6 @@ def test_a_users_code_is_copied_with_its_neighbours_and_only_code_is_bundled(fed
     [
         ("my_app", "cannot name a Flower app"),
         ("1st", "cannot name a Flower app"),
-        ("torch", "try torch-app"),
-        ("class", "try class-app"),
         ("taken", "is not an empty folder"),
         ("my-app --task nothing", "unknown task"),
         ("my-app --task missing.py:Mine", "no such file"),
@@ -78,6 +76,11 @@ def test_a_bad_request_writes_nothing(fedauth, words, fault):
     finished = fedauth("new", *words.split())
     assert (finished.status, fault in finished.err) == (2, True), finished.err
     assert [*map(str, sorted(Path().rglob("*")))] == ["taken", "taken/README.md"]
+
+
+def test_a_project_may_have_the_name_of_its_data(fedauth):
+    assert fedauth("new", "digits", "--task", "classification", "--data", "digits").status == 0
+    assert read("digits").settings()["data"] == "digits"
 
 
 def test_paths_start_at_the_project_wherever_the_superlink_runs(fedauth, tmp_path):

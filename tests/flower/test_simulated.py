@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from fedauth.app.results import Results
-from fedauth.errors import FedauthError
+from fedauth.errors import FedauthError, InputError
 from fedauth.federation.weights import pack
 from fedauth.flower import simulated
 from fedauth.flower.project import write_project
@@ -39,10 +39,14 @@ def test_devices_shared_among_nodes_give_the_run_that_simulate_does(monkeypatch)
     assert (PROJECT / "runs/1/report.html").exists()
 
 
-def test_a_node_with_a_real_key_never_simulates():
+def test_a_node_with_a_real_key_never_simulates_and_the_run_can_be_resumed():
     write_project(PROJECT, DIGITS)
     with pytest.raises(FedauthError, match="a simulated device failed"):
         run_here(PROJECT, nodes=[{"key": "device.key", "data": "table.csv"}])
+    with pytest.raises(InputError, match="holds a run"):
+        run_here(PROJECT)
+    run_here(PROJECT, resume=True)
+    assert Results.read(PROJECT / "runs/1").summary["rounds"] == 2
 
 
 @pytest.mark.long
