@@ -17,8 +17,3 @@ def equal_error_rate(genuine: Floats, impostor: Floats) -> float:
     """Return the rate at which the two errors meet, interpolating between thresholds."""
     false_accepts, false_rejects = error_curve(genuine, impostor)
     return float(np.interp(0, false_rejects - false_accepts, false_rejects))
-
-
-def threshold_at(impostor: Floats, false_accept_rate: float) -> float:
-    """Return the lowest threshold that at most this share of `impostor` scores exceed."""
-    return float(np.quantile(impostor, 1 - false_accept_rate, method="inverted_cdf"))

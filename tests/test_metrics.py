@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from fedauth.metrics import equal_error_rate, threshold_at
+from fedauth.metrics import equal_error_rate
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,3 @@ def test_equal_error_rate_by_hand(genuine, impostor, expected):
 def test_equal_error_rate_of_two_normal_distributions():
     scores = norm.ppf(np.linspace(0, 1, 2001)[1:-1])
     assert equal_error_rate(scores + 2, scores) == pytest.approx(norm.cdf(-1), abs=1e-3)
-
-
-def test_the_threshold_lets_through_the_share_asked_for():
-    assert threshold_at(np.arange(100.0), 0.05) == 94
-    assert threshold_at(np.arange(10.0), 0.05) == 9

@@ -26,10 +26,10 @@ class CenteredClipping(Defense):
         centre = state.get("centre", np.zeros_like(round.parent))
         radius = self.radius * round.usual_length()
         for _ in range(self.iterations):
-            centre = centre + clipped_mean(updates - centre, radius)
+            centre = centre + _mean_within(updates - centre, radius)
         return Outcome(centre, state=state | {"centre": centre})
 
 
-def clipped_mean(offsets: Floats, radius: float) -> Floats:
+def _mean_within(offsets: Floats, radius: float) -> Floats:
     """(n, d) -> (d,), with each row's norm cut down to `radius` first."""
     return (shrinkage(offsets, radius) / len(offsets)) @ offsets
