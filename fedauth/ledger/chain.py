@@ -1,5 +1,6 @@
 """The little that a ledger needs of a chain, whether in this process or behind JSON-RPC."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -68,6 +69,10 @@ class Chain(ABC):
     def attempts(self) -> Iterator[None]:
         """Yield each time that it is worth asking again for what the chain has withheld."""
         yield
+
+    def finalized(self) -> float:
+        """Return the last block that no reorganisation can undo."""
+        return math.inf
 
     def grant(self, account: str, wei: int) -> bool:
         """Have a development node pay from an account of its own, and say whether it did."""

@@ -1,7 +1,7 @@
 """eth-tester's chain, run in this process and saved block by block."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,7 @@ class LocalChain(Chain):
     def __init__(self, path: Path | None = None) -> None:
         self._store = BlockStore(path)
         self._database = AtomicDB(self._store)
+        self._answers = lru_cache(maxsize=8)(self._answer)  # every party asks for the same status
         if not any(self._store.run("SELECT 1 FROM nodes LIMIT 1")):
             with self._store.writing():
                 _chain_class().from_genesis(self._database, *_genesis())
@@ -79,6 +80,9 @@ class LocalChain(Chain):
         """Nothing is ever pending here."""
 
     def call(self, to: str, data: bytes, block: int | None = None) -> bytes:
+        return self._answers(self.head(), to, data)
+
+    def _answer(self, head: int, to: str, data: bytes) -> bytes:
         vm, nobody = self._pending().get_vm(), Address(bytes(20))
         code = vm.state.get_code(_raw(to))
         computation = vm.execute_bytecode(

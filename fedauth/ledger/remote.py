@@ -21,6 +21,7 @@ from fedauth.ledger.chain import (
     TooLargeError,
     require_ether,
 )
+from fedauth.ledger.development import DEVELOPMENT_CHAIN_IDS
 from fedauth.ledger.fees import fee_cap
 from fedauth.ledger.reading import Reader, address
 from fedauth.ledger.rpc import Node, RefusalError, attempts
@@ -64,6 +65,12 @@ class RemoteChain(Chain):
 
     def head(self) -> int:
         return self._reader.latest().number
+
+    def finalized(self) -> float:
+        """A development node mines only when asked, so to wait for more blocks would never end."""
+        if self.chain_id in DEVELOPMENT_CHAIN_IDS:
+            return super().finalized()
+        return self._node.ask(lambda eth: index(eth.get_block("finalized")["number"]))
 
     def block_hash(self, block: int) -> bytes | None:
         found = self._reader.block(block)

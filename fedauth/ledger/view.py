@@ -131,10 +131,14 @@ class LedgerView:
             raise InputError(f"{name!r} is neither an enrolled identity nor an address")
         return found
 
-    def entries(self, number: int | None = None) -> Iterator[Entry]:
-        """Yield the entries of one round, or of all, in the chain's order."""
+    def entries(self, number: int | None = None, *, final: bool = False) -> Iterator[Entry]:
+        """Yield the entries of one round, or of all, in the chain's order.
+
+        With `final`, only those that the chain can no longer lose.
+        """
+        last = self.chain.finalized() if final else math.inf
         logs, rounds = self._logs(number), self._history.rounds
-        for event in map(abi.decode_log, logs):
+        for event in map(abi.decode_log, (log for log in logs if log.block <= last)):
             if event.name == "UpdateRecorded" and number in (None, event.values[1]):
                 yield unpack_entry(event, rounds[event.values[1]].parent_hash)
 

@@ -134,9 +134,11 @@ def _federate(
 
 
 def _log_roles(world: World) -> None:
-    """Say who got which role. People's names go nowhere else."""
+    """Say which real person got which role. People's names go nowhere else."""
+    if world.population.provenance.synthetic:
+        return
     for role, people in world.population.roles().items():
         if people:
             named, others = ", ".join(people[:_MOST_NAMED]), len(people) - _MOST_NAMED
             more = f" and {others} more" if others > 0 else ""
-            logging.getLogger(__name__).info("%-10s %s%s", role, named, more)
+            logging.getLogger(__name__).info("People as %s: %s%s", role, named, more)

@@ -146,7 +146,7 @@ def _try_owners(
         earlier, later = recordings(people.owner(device))
         splices = Splices.make(later, thieves, kind, rng(people.owner(device)))
 
-        profile = Profile.enroll(model, earlier, people.settings.profile)
+        profile = Profile.enroll(model, earlier, people.settings.profile, allow_mismatch=True)
         traces = splices.traces(partial(_scores, profile, located))
         for target in _TARGETS:
             rule = Cusum.calibrated(profile.classifier, target / WINDOWS_AN_HOUR)

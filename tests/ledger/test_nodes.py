@@ -81,3 +81,12 @@ def test_a_node_with_no_ether_to_give_names_the_users_account():
         assert FAUCET.account not in str(caught.value)
         chain.transact(FAUCET, A.account, b"", 10**17)
         assert fund(chain, A) is A
+
+
+@pytest.mark.slow
+def test_only_a_development_chain_counts_its_latest_block_as_final():
+    with anvil("--chain-id", 1, "--slots-in-an-epoch", 1) as node, RemoteChain(node.url) as chain:
+        ask(node.url, "anvil_mine", 5)
+        assert (chain.head(), chain.finalized()) == (5, 3)
+        chain.chain_id = 1337
+        assert chain.finalized() >= 5

@@ -67,7 +67,9 @@ class Custody:
         """Return the holdings of the ruling that these entries are, all of it and no more."""
         if self._held.round != number:
             if not (path := self._promise_path(number, entries)).exists():
-                raise NotReadyError(f"the chain does not show all that was ruled in round {number}")
+                raise NotReadyError(
+                    f"not all that was ruled in round {number} is final on the chain"
+                )
             held = self._read(path)
             path.replace(self._latest)
             self._held = held

@@ -179,8 +179,9 @@ class Trustee:
         return Ruling(records, reasons, released, Approval(evidence, (signature,)), register.groups)
 
     def release(self, number: int) -> Ring:
-        """Once the chain shows all of a ruling's records, return this half of the missing sum."""
-        held, self._round = self._custody.redeem(number, self._ledger.entries(number)), None
+        """Once all of a ruling's records are final on the chain, return this half of its sum."""
+        paid = self._ledger.entries(number, final=True)
+        held, self._round = self._custody.redeem(number, paid), None
         first, size = self._party == FIRST, held.frame.summed_size
         seeds = held.seeds.values() if first and held.released else ()
         shares = in_parallel(partial(expand, size=held.frame.size), seeds, self.workers.count)

@@ -5,7 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fedauth.errors import AuditError, InputError, LedgerError, NodeError, RefusedError
+from fedauth.errors import (
+    AuditError,
+    InputError,
+    LedgerError,
+    NodeError,
+    NotReadyError,
+    RefusedError,
+)
 from fedauth.federation.audit import check_measurements
 from fedauth.federation.journal import Journal
 from fedauth.federation.sealing import sealed
@@ -46,7 +53,7 @@ def test_there_is_no_sum_before_the_payment(tmp_path, monkeypatch):
     monkeypatch.setattr(Ledger, "pay", lambda *_: None)
     with (
         task(tmp_path) as run,
-        pytest.raises(RefusedError, match="does not show all that was ruled"),
+        pytest.raises(RefusedError, match="not all that was ruled"),
     ):
         run.run()
 
@@ -149,3 +156,14 @@ def test_a_sealed_task_needs_its_trustees_and_keeps_no_updates(tmp_path):
         with pytest.raises(InputError, match="cannot be kept"):
             run.run()
         assert run.sandbox.ledger.status().round == 0
+
+
+def test_there_is_no_sum_while_the_chain_could_lose_its_payment(tmp_path, monkeypatch):
+    with task(tmp_path) as run:
+        chain = run.sandbox.ledger.chain
+        monkeypatch.setattr(chain, "finalized", lambda: chain.head() - 1)
+        with pytest.raises(NotReadyError, match="is final on the chain"):
+            run.run()
+        assert run.shares() == [1] * len(run.sandbox.keys)
+        monkeypatch.setattr(chain, "finalized", chain.head)
+        assert run.run().all()
