@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from flwr.app import Error, Message, RecordDict
 
@@ -17,6 +18,7 @@ from fedauth.simulation.joining import cluster_address, open_ray, require_instal
 from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.pool import DIED, Pool, open_pool
 from fedauth.simulation.shipping import Shipped
+from fedauth.simulation.turnout import is_ever_available
 from fedauth.workers import Workers
 
 _CHUNKS = 4  # a round for each worker, so that a slow or dead one holds up little
@@ -46,11 +48,19 @@ def open_grid(nodes: Nodes, published: Published) -> Iterator[LocalGrid]:
     """Yield a grid whose nodes train on the cluster at RAY_ADDRESS, or else on a private Ray."""
     scenario, seats = nodes.scenario, nodes.scenario.seats or len(nodes.keys)
     with open_ray(scenario.cores):
-        data = [Shipped(load()) for load in nodes.data] if cluster_address() else nodes.data
-        prepare = partial(_prepare, replace(nodes, data=data))
+        prepare = partial(_prepare, replace(nodes, data=[*_reachable_data(nodes)]))
         most = min(scenario.workers or seats, seats)
         with open_pool(prepare, [scenario.model_dump()], most) as pool:
             yield _RayGrid(nodes, published, pool)
+
+
+def _reachable_data(nodes: Nodes) -> Iterator[Callable[[], Any]]:
+    """A cluster's workers cannot read this machine's disk, as a private Ray's can."""
+    for key, load in zip(nodes.keys, nodes.data, strict=True):
+        if not is_ever_available(nodes.scenario, key.identity):
+            yield lambda: None
+        else:
+            yield Shipped(load()) if cluster_address() else load
 
 
 class _RayGrid(WorkersGrid):

@@ -70,6 +70,9 @@ class FeatureCache:
         )
         self.windows = lru_cache(maxsize=64)(self._cut)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return open_cache, (self.source,)
+
     def precompute(self, people: Sequence[str], workers: int) -> Iterator["CachedFeatures"]:
         """Work out many people's earlier features. Processes are slower to start, but scale."""
         if workers == 1 or len(people) < _WORTH_PROCESSES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,10 +48,13 @@ class MotionPopulation(Population[Features]):
         return vars(self.people.roles) | {"attackers": [*map(self.people.owner, self.attackers)]}
 
     def local_data(self, progress: Progress) -> Sequence[Callable[[], Features]]:
-        owners = self.people.roles.owners
-        for done, _ in enumerate(self.people.cache.precompute(owners, self.setup.workers), 1):
+        people = self.people
+        wanted = [device for device in self.devices if self.setup.may_train(device.identity)]
+        owners = [*map(people.owner, wanted)]
+        for done, _ in enumerate(people.cache.precompute(owners, self.setup.workers), 1):
             progress("Features", done, len(owners))
-        return [self.people.recorded_by(device).load for device in self.devices]
+        ready = {device: people.recorded_by(device).load for device in wanted}
+        return [ready.get(device) or partial(_work_out, people, device) for device in self.devices]
 
     def poisoned(self, device: Device, attack: Attack) -> Features:
         if not attack.poisons:
@@ -103,3 +107,7 @@ class MotionPopulation(Population[Features]):
 
     def _code(self, device: Device) -> Floats:
         return self.validator.trainer.simulated_code(self.setup.seed, device.identity)
+
+
+def _work_out(people: People, device: Device) -> Features:
+    return people.recorded_by(device).load()

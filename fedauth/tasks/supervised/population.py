@@ -117,7 +117,8 @@ class SupervisedPopulation(Population[Examples]):
         with blaming(name):
             rng = generator(self.setup.seed, "partition")
             found = self.task.split(self._all[dealt], groups, devices, rng)
-            shares = [np.arange(len(dealt))[np.asarray(rows, int)] for rows in found]
+            every = np.arange(len(dealt))
+            shares = [every[np.asarray(rows, int)] for rows in found]
         if len(shares) < 2 or len(shares) != (devices or len(shares)):
             raise InputError(f"{name} gives {len(shares)} shares, for {devices} devices")
         if min(map(len, shares)) < FEWEST:
