@@ -18,10 +18,10 @@ from fedauth.experiments.stored import read_experiment
 
 GRID = """
 seed = [1, 2, 3, 4]
-rounds = 30
+rounds = 15
 attack = "sign-flip"
 attackers = 0.3
-defense = ["poq", "median", "oracle", "none"]
+defense = ["poq", "median", "trimmed-mean", "oracle", "none"]
 """
 WARM_UP = "--set", "seed=1", "--set", "rounds=1", "--set", "defense=poq"  # fills Numba's cache
 HEAD, SECOND, PORT = "10.77.0.1", "10.77.0.2", 6379
@@ -45,10 +45,9 @@ def run(folder: Path, grid: str = GRID) -> list[Row]:
 
 def start_node(folder: Path, core: int, address: str, *role: str) -> None:
     folder.mkdir()
-    subprocess.run(["ip", "address", "add", address, "dev", "lo"], check=True)
     ray = "taskset", "-c", str(core), Path(sys.executable).with_name("ray")
     command = *ray, "start", *role, "--node-ip-address", address, "--num-cpus", "1"
-    own = {"TMPDIR": str(folder), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}  # lets a second join
+    own = {"TMPDIR": str(folder), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(address != HEAD))}
     subprocess.run(command, env=os.environ | own, stdout=subprocess.DEVNULL, check=True)
 
 
@@ -61,6 +60,9 @@ def measure(folder: Path) -> dict[int, float]:
     (folder / "ray_bootstrap_config.yaml").write_text("{}")  # see private_ray.py
     os.environ.update(HOME=str(folder), RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex())
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    subprocess.run(["mount", "--bind", os.devnull, "/etc/resolv.conf"], check=True)
+    for address in HEAD, SECOND, "8.8.8.8":  # a node that joins looks up its route to the last
+        subprocess.run(["ip", "address", "add", address, "dev", "lo"], check=True)
     start_node(folder / "a", first, HEAD, "--head", "--include-dashboard", "false")
     os.sched_setaffinity(0, {first})
     os.environ["RAY_ADDRESS"] = f"{HEAD}:{PORT}"

@@ -47,6 +47,13 @@ class Node:
         lines = Path(f"/proc/{self.processes()[0].pid}/net/dev").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if "eth0" in line)
 
+    def calls_outside(self):
+        """Return how often anything on this node has tried an address outside the cluster."""
+        names, values, *_ = (
+            Path(f"/proc/{self.processes()[0].pid}/net/snmp").read_text().split("\n")
+        )
+        return int(values.split()[names.split().index("OutNoRoutes")])
+
     def kill(self):
         for process in self.processes():
             with suppress(psutil.Error):
@@ -66,8 +73,9 @@ class Cluster:
             "PYTHONUNBUFFERED": "1",
         }
         self.variables.pop("FEDAUTH_RPC_URL", None)
-        network = "ip link set lo up; ip link add name hub up type bridge"
-        script = f"{network}; ip address add {HEAD}/24 dev hub"
+        script = f"""
+            ip link set lo up; ip link add name hub up type bridge; ip address add {HEAD}/24 dev hub
+            mount --bind /dev/null /etc/resolv.conf  # a head asks the name server about itself"""
         self.head = self._node(UNSHARE, script, "--head --include-dashboard false", HEAD, 0)
         self._enter = f"nsenter -t {self.head.processes()[0].pid} -U -n -m -p --wd={home}"
         self._enter += " --preserve-credentials"
@@ -79,6 +87,8 @@ class Cluster:
             ip link set lo up; ip link add name eth0 type veth peer name {port} netns 1
             nsenter -t 1 -n ip link set {port} up master hub
             ip address add {address}/24 dev eth0; ip link set eth0 up
+            # Only with this does a node join. It then looks up its route to 8.8.8.8: itself, here.
+            export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1; ip address add 8.8.8.8 dev lo
             mount -t tmpfs disk {self.home}; cd {self.home}; {setup}"""
         inside = f"{self._enter} unshare --net --mount"
         return self._node(inside, script, f"--address {HEAD}:6379", address, cpus)
@@ -98,7 +108,6 @@ class Cluster:
             exec {RAY} {role} --node-ip-address {address} --num-cpus {cpus}"""
         command, log = [*shlex.split(inside), "sh", "-ec", script], self.home / f"{address}.log"
         variables = {k: v for k, v in self.variables.items() if k != "RAY_ADDRESS"}
-        variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"  # at 0, no second node may join
         with log.open("w") as file:
             process = subprocess.Popen(
                 command, env=variables, cwd=self.home, stdout=file, stderr=file

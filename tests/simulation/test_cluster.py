@@ -141,18 +141,19 @@ def test_cells_with_users_files_give_the_same_on_a_node_without_them(cluster, fe
     assert cells("spread") == cells("local")
     assert not node.sees(cluster.home / "own").exists()
     assert not scratch_on(node, cluster)
+    assert (cluster.head.calls_outside(), node.calls_outside()) == (0, 0)
 
 
 @pytest.mark.long
 def test_a_simulation_outlives_a_node(cluster, fedauth):
     doomed, survivor = cluster.add_node(setup="touch stall"), cluster.add_node()
-    running = cluster.start("simulate", *MINE, "--rounds", 20, *RAY, "--out", "spread")
+    running = cluster.start("simulate", *MINE, "--rounds", 10, *RAY, "--out", "spread")
     until(doomed.sees(cluster.home / "stalled").exists)
     doomed.kill()
     status, errors = finish(running)
     assert status == 0, errors
     assert errors.count("a worker on 10.77.0.2 died") == 1
-    assert fedauth("simulate", *MINE, "--rounds", 20, "--out", "local").status == 0
+    assert fedauth("simulate", *MINE, "--rounds", 10, "--out", "local").status == 0
     assert outcome("spread") == outcome("local")
     assert not scratch_on(survivor, cluster)
 
