@@ -250,3 +250,16 @@ def test_the_manuals_trial_works(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "a worker on 10.77.0.2 died" in done.stderr
     assert outcome(tmp_path / "spread") == outcome(tmp_path / "local")
+
+
+@pytest.mark.long
+def test_a_package_that_a_node_lacks_is_named(cluster):
+    cluster.add_node()
+    Path("lib").mkdir()
+    Path("lib/installed.py").write_text("def first(batches): return batches")
+    task = TASK.replace("import time", "import time, installed").replace("lately.", "installed.")
+    Path("own/task.py").write_text(task)
+    path = f"{cluster.home}/lib{os.pathsep}{os.environ.get('PYTHONPATH', '')}"
+    status, errors = cluster.run("simulate", *MINE, *RAY, "--out", "out", PYTHONPATH=path)
+    assert status == 2, errors
+    assert "10.77.0.2 cannot load the task: No module named 'installed'" in errors
