@@ -18,7 +18,7 @@ from fedauth.experiments.stored import read_experiment
 
 GRID = """
 seed = [1, 2, 3, 4]
-rounds = 15
+rounds = 20
 attack = "sign-flip"
 attackers = 0.3
 defense = ["poq", "median", "trimmed-mean", "oracle", "none"]
