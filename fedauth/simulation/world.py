@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from fedauth.ledger.rewards import RewardRule, load_rule
 from fedauth.ledger.terms import Terms
 from fedauth.simulation.rules import load_attack, load_defense
 from fedauth.simulation.scenario import Scenario
+from fedauth.simulation.turnout import is_ever_available
 from fedauth.tasks.attack import Attack
 from fedauth.tasks.base import Task
 from fedauth.tasks.population import Population, Setup
@@ -75,4 +77,5 @@ def setup_of(scenario: Scenario, scratch: Path) -> Setup:
         tested=scenario.evaluation.devices,
         workers=scenario.cores,
         scratch=scratch,
+        may_train=partial(is_ever_available, scenario),
     )
