@@ -53,5 +53,5 @@ def experiment(
     with progress_bars(notes=False) as progress:
         run_experiment(grid, out, workers=workers, progress=progress)
     for table in write_report(out):
-        print_table((brief := table.brief()).header, brief.rows)
+        print_table((brief := table.brief()).header, brief.rows, brief.text)
     typer.echo(f"\nRates are in percent. Report: {out / 'report.html'}")
