@@ -23,6 +23,7 @@ from fedauth.ledger.audit import ChainAudit, audit_directory
 from fedauth.ledger.development import LOCAL_CHAIN_ID
 from fedauth.ledger.directory import CHAIN_FILE, LOCATION_FILE, Location, open_ledger
 from fedauth.ledger.rewards import load_rule
+from fedauth.ledger.terms import Incentives
 from fedauth.manifest import SETTINGS_FILE, SUMMARY_FILE
 from fedauth.parallel import cores
 from fedauth.settings import flatten
@@ -64,7 +65,8 @@ def audit(
         if is_run and Location.read(directory).chain_id == LOCAL_CHAIN_ID:
             (directory / CHAIN_FILE).stat()
         stored = flatten(read_settings(directory)) if is_run else {}
-    chain, findings = audit_chain(directory, rpc, stored.get(RULE), rule)
+    agreed = stored.get(RULE, Incentives().rule) if is_run else None
+    chain, findings = audit_chain(directory, rpc, agreed, rule)
     with _unreadable_fails():
         if chain.rounds and not any(chain.terms.task_hash):
             _check_another_app(Journal(directory), chain, findings)

@@ -29,6 +29,7 @@ from fedauth.ledger.records import sign_enrolment
 from fedauth.ledger.rewards import Equal, RewardRule
 from fedauth.ledger.seed import adopt_seed
 from fedauth.ledger.terms import Incentives, Terms
+from fedauth.workers import Workers
 
 TRUSTEES_FOLDER = "trustees"  # of a simulation's directory, while it runs
 
@@ -51,7 +52,9 @@ class Sandbox:
         """Return a grid that tells nodes in other processes what their `sandbox_app` needs."""
         return _InformingGrid(grid, self)
 
-    def trustees(self, rule: RewardRule | None = None, *, workers: int = 1) -> list[Trustee]:
+    def trustees(
+        self, rule: RewardRule | None = None, *, workers: int | Workers = 1
+    ) -> list[Trustee]:
         """Return the trustees that the terms name, if any, in this process."""
         folder, rule = self.directory / TRUSTEES_FOLDER, rule or Equal()
         return [

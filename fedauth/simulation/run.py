@@ -101,7 +101,7 @@ def _federate(
             return MetricRecord({**evaluation.measure(unpack(arrays))})
         return None
 
-    trainer, trustees = population.validator.trainer, sandbox.trustees(world.rule)
+    trainer = population.validator.trainer
     nodes = Nodes(scenario, trainer, ledger.domain, ledger.terms.trustees, sandbox.keys, data)
     coalition = Coalition(world, nodes, ledger, lambda: strategy.state.optimizer.get("step"))
     published = cache(sandbox.published)  # read once a round, and never by a device's thread
@@ -112,8 +112,6 @@ def _federate(
 
     with open_engine(nodes, published, population.validator, engine) as (grid, workers):
         population.validator.workers = workers
-        for trustee in trustees:
-            trustee.workers = workers
         requester = Requester(
             agreement=scenario,
             validator=population.validator,
@@ -121,7 +119,7 @@ def _federate(
             rule=world.rule,
             ledger=ledger,
             journal=run.journal,
-            trustees=trustees,
+            trustees=sandbox.trustees(world.rule, workers=workers),
             secret=scenario.seed,
             workers=workers,
             evaluate=after_round,

@@ -29,7 +29,7 @@ def run(folder: Path) -> list[Row]:
         command = "-P", "-m", "fedauth", "simulate", *options, "--out", out
         return python(*command, env=versions[version]), pl.read_csv(out / "rounds.csv")
 
-    turns = [[simulate(version)[0].seconds for version in versions] for _ in range(3)]
+    turns = [[simulate(version)[0].seconds for version in versions] for _ in range(2)]
     rows = []
     for version, seconds in zip(versions, map(min, *turns), strict=True):
         usage, rounds = simulate(version, *PAPER_SCALE)

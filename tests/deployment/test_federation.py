@@ -88,11 +88,13 @@ def test_a_task_with_bonds_up_front_outlasts_a_dead_device_and_a_stop(deploy, fe
     assert (balances["ben"], balances["eve"]) == (bond + entry.reward, 0)
     assert "3 of 3 updates were valid" in staying[2].said
     assert "forfeited 0.001 ETH" in staying[3].said
-    assert fedauth("audit", "task").status == 0
+    audit = fedauth("audit", "task")
+    assert (audit.status, "no reward rule" in audit.out) == (0, False)
     assert fedauth("chain", "withdraw", "task/invitation", "--key", "ada.key").status == 0
     assert ledger.balance(keys["ada"].account) == 0
 
 
+@pytest.mark.long
 def test_the_example_runs(tmp_path, monkeypatch):
     """Its commands are forked, since starting Python for each would take most of the time."""
 

@@ -83,7 +83,7 @@ class Trustee:
         workers: int | Workers = 1,
     ) -> None:
         self._key, self._ledger, self._rule = key, ledger, rule
-        self.workers = Workers.of(workers)
+        self._workers = Workers.of(workers)
         self._party, self._joint = key.seat(ledger)
         self._custody = Custody(folder, ledger.domain)
         self._round: _Round | None = None
@@ -135,7 +135,7 @@ class Trustee:
         """Measure the batch's next updates. Only the second trustee is sent a share of each."""
         round = self._in_progress()
         left = (round.submissions[name] for name in round.batches[0][len(round.measured) :])
-        round.measured += self.workers.map(round.measurer, zip(left, shares, strict=False))
+        round.measured += self._workers.map(round.measurer, zip(left, shares, strict=False))
 
     def open(self, handed: Table) -> Table:
         """Given a share of the requester's part of the batch, return this trustee's, shuffled."""
@@ -184,7 +184,7 @@ class Trustee:
         held, self._round = self._custody.redeem(number, paid), None
         first, size = self._party == FIRST, held.frame.summed_size
         seeds = held.seeds.values() if first and held.released else ()
-        shares = in_parallel(partial(expand, size=held.frame.size), seeds, self.workers.count)
+        shares = in_parallel(partial(expand, size=held.frame.size), seeds, self._workers.count)
         total = sums.add(shares, size)
         half = sums.masked(total, subkey(self._joint, "sum", number), first=first)
         spread = self._ledger.terms.noise / ONE if held.released else 0
