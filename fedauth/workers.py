@@ -4,6 +4,7 @@ Threads spend much of a round waiting for Python's interpreter lock, so a simula
 and their results pass through files in shared memory, and a pipe only says which one is ready.
 """
 
+import logging
 import os
 import pickle
 import signal
@@ -120,6 +121,9 @@ class Processes(Workers):
         """Work until the parent closes its end of the pipe, as even a kill makes it do."""
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         self._post.close()
+        # The parent's streams and handlers may draw progress bars, under a lock that was held.
+        sys.stdout, sys.stderr = (os.fdopen(n, "w", buffering=1, closefd=False) for n in (1, 2))
+        logging.getLogger("fedauth").handlers.clear()
         known, work = 0, None
         while word := self._jobs.read(_WORD):
             job = int.from_bytes(word)

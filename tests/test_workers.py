@@ -60,3 +60,9 @@ def test_workers_end_when_their_parent_is_killed():
     # Its output ends only when every process that shares it has.
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert ended.returncode == -signal.SIGKILL
+
+
+def test_what_a_worker_prints_is_not_lost(capfd):
+    with Processes(2, []) as pool:
+        [*pool.map(print, ["loss 0.3"])]
+    assert capfd.readouterr().out == "loss 0.3\n"

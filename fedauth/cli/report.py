@@ -20,9 +20,6 @@ def report(
         list[str] | None,
         typer.Option("--label", metavar="NAME=TEXT", help="Rename a column or a value in one."),
     ] = None,
-    task: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Never needed: a report runs no task's code.")
-    ] = None,
 ) -> None:
     """Redraw a report without training. An experiment also gets PDF figures and LaTeX tables."""
     from fedauth.app import report as of_run
