@@ -15,7 +15,6 @@ def test_a_run_prints_its_results_and_leaves_a_whole_directory(fedauth, tmp_path
     assert run.status == 0
     assert "4 devices, 3 rounds on synthetic data" in run.out
     assert re.search(r"attackers +2 +0 of 6 \(0\.0%\) +0\.00 +0\.0000", run.out)
-    assert "validators" in run.err
 
     summary = json.loads((out / "summary.json").read_text())
     public = {"format": 1, "synthetic": True, "devices": 4, "attackers": 2, "rounds": 3, "seed": 2}

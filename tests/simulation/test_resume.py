@@ -72,6 +72,7 @@ def test_a_dead_node_is_named_and_the_run_resumes(tmp_path, scratch, unbroken):
     with anvil() as node:
         options = {"rpc": node.url, "scratch": scratch}
         with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("fedauth.ledger.remote.PATIENCE", 0.5)
             cut_off = in_round_two(lambda: patch.setattr(requests.Session, "send", refuse))
             with pytest.raises(LedgerError, match="node"):
                 simulate(small(**ATTACKED), tmp_path, progress=cut_off, **options)
