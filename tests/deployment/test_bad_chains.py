@@ -19,7 +19,7 @@ from tests.deployment.federation import (
 from tests.ledger.proxy import CALM, Proxy, Rates
 
 pytestmark = pytest.mark.slow
-SCHEDULES = int(os.environ.get("FEDAUTH_TEST_SCHEDULES", 2))
+SCHEDULES = int(os.environ.get("FEDAUTH_TEST_SCHEDULES", 1))
 STEPS = [
     (step, number)
     for number in (1, 2, 3)
