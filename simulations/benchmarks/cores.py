@@ -11,9 +11,9 @@ from fedauth.app.results import Results
 
 IMAGES = "--task classification --data fashion-mnist"
 RUNS = {
-    "Motion, 302 of 1,513 devices": "paper_scale --rounds 4",
-    "Fashion-MNIST, 500 devices": f"{IMAGES} --devices 500 --rounds 4",
-    "Motion, 12 devices": "--rounds 20",
+    "Motion, 300 devices": "--devices 300 --rounds 3 --set evaluation.devices=1",
+    "Motion, 12 devices": "--rounds 15",
+    "Fashion-MNIST, 100 devices": f"{IMAGES} --devices 100 --rounds 4",
 }
 
 
