@@ -46,6 +46,7 @@ def test_shipped_grids_load_by_name(path):
     offline = {"data": "digits", "devices": 20, "partition.by": None}
     changes = offline if "classification" in path.read_text() else {"data": "synthetic"}
     changes = {} if "task = [" in path.read_text() else changes  # each task's own, offline data
+    changes = {"data": ""} if path.stem == "attendance" else changes  # its parts differ in task
     assert read_grid(find_example(path.stem), changes | {"seed": 0}).cells
 
 

@@ -1,4 +1,4 @@
-"""Ten times the paper's population against itself, for three rounds. It needs 17 GB of disk."""
+"""Ten times the paper's population against itself, for three rounds. It needs 15 GB of disk."""
 
 from pathlib import Path
 
