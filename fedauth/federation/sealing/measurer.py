@@ -20,7 +20,7 @@ from fedauth.sharing.shares import FIRST, Holding, commitment, expand
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredUpdate:
     holding: Holding
     tests: Table
     """This trustee's shares of its own tests."""
@@ -42,7 +42,7 @@ class Measurer:
     range_check: RangeCheck
     code_seed: bytes
 
-    def __call__(self, update: tuple[Submission, Ring | None]) -> Measured:
+    def __call__(self, update: tuple[Submission, Ring | None]) -> MeasuredUpdate:
         """Only the second trustee is sent a share."""
         (submission, share), size, first = update, self.frame.size, self.party == FIRST
         claim, envelope = submission.claim, submission.envelope
@@ -61,7 +61,7 @@ class Measurer:
             INCONSISTENT: np.array([not (seeds and fits)], np.uint64),
             WRAPS: self.range_check(half),
         }
-        return Measured(
+        return MeasuredUpdate(
             Holding.of(self.circuit, both, own),
             tests,
             fingerprint(half[: self.frame.code_size], self.code_seed),

@@ -27,7 +27,7 @@ from fedauth.federation.sealing.grading import (
     evidence_of,
 )
 from fedauth.federation.sealing.keys import TrusteeKey
-from fedauth.federation.sealing.measurer import Measured, Measurer
+from fedauth.federation.sealing.measurer import MeasuredUpdate, Measurer
 from fedauth.federation.sealing.register import Register, Sender
 from fedauth.federation.steady import steadily
 from fedauth.ledger.records import Approval, approve, verify_claim
@@ -59,13 +59,13 @@ class _Round:
     register: Register
     batches: list[list[str]]
     """Those that are left."""
-    measured: list[Measured] = field(default_factory=list)
+    measured: list[MeasuredUpdate] = field(default_factory=list)
     """Of the first of them."""
     opened: list[list[Sender]] = field(default_factory=list)
     """The senders of each batch's rows."""
     seeds: dict[str, bytes] = field(default_factory=dict)
 
-    def sender(self, identity: str, measured: Measured) -> Sender:
+    def sender(self, identity: str, measured: MeasuredUpdate) -> Sender:
         account = self.submissions[identity].claim.account
         return Sender(identity, account, self.trust[identity], measured.fingerprint)
 
@@ -134,8 +134,9 @@ class Trustee:
     def measure(self, shares: Sequence[Ring | None]) -> None:
         """Measure the batch's next updates. Only the second trustee is sent a share of each."""
         round = self._in_progress()
-        left = (round.submissions[name] for name in round.batches[0][len(round.measured) :])
-        round.measured += self._workers.map(round.measurer, zip(left, shares, strict=False))
+        names = round.batches[0][len(round.measured) :][: len(shares)]
+        updates = zip((round.submissions[name] for name in names), shares, strict=True)
+        round.measured += self._workers.map(round.measurer, updates)
 
     def open(self, handed: Table) -> Table:
         """Given a share of the requester's part of the batch, return this trustee's, shuffled."""
