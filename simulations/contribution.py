@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--data", metavar="NAME|PATH")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103], metavar="N")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202, 203], metavar="N")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE")
     arguments = parser.parse_args()
     try:

@@ -22,7 +22,7 @@ Engine = Callable[[Nodes, Published], AbstractContextManager[Grid]]
 def require_engine(scenario: Scenario) -> None:
     """Raise unless the scenario's engine is installed, and its device is there."""
     if scenario.device == "cuda" and scenario.engine == "ray":
-        raise InputError("device = cuda trains a round as one batch, which needs the local engine")
+        raise InputError("device = cuda uses this machine's GPU, so it needs the local engine")
     if scenario.device == "cuda" and not torch.cuda.is_available():
         raise InputError(f"device = cuda, but torch {torch.__version__} finds no GPU; use cpu")
     if scenario.engine == "ray":
@@ -31,8 +31,10 @@ def require_engine(scenario: Scenario) -> None:
 
 def require_trainer(scenario: Scenario, trainer: Trainer[Any]) -> None:
     """Raise unless a task can train where the scenario asks."""
-    if scenario.device != "cpu" and type(trainer).train_together is Trainer.train_together:
+    if scenario.device != trainer.device and type(trainer).train_together is Trainer.train_together:
         raise InputError(f"device = {scenario.device}, but {scenario.task} trains only on the cpu")
+    if scenario.keep_updates and trainer.device != "cpu":
+        raise InputError("an audit of kept updates repeats the gate on the cpu; use device = cpu")
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class Nodes:
         def signer_of(context: Context) -> Signer:
             return signer(partition_of(context))
 
-        if self.scenario.device == "cpu":
+        if self.scenario.device == self.trainer.device:
             return client_app(signer_of, lambda context: self.client(partition_of(context)).train)
         index_of = {key.identity: index for index, key in enumerate(self.keys)}
         batched = BatchedTrainer(lambda name: self.client(index_of[name]), self.scenario.device)

@@ -38,7 +38,7 @@ class Scenario(Agreement):
     workers: int | None = Field(None, ge=1, le=1_024)
     """By default, every core that the process may use. Results do not depend on it."""
     device: Literal["cpu", "cuda"] = "cpu"
-    """Where the honest devices train. On a GPU, a round's devices are one batch."""
+    """Where devices train."""
 
     @classmethod
     def task_settings(cls, kind: type[Task]) -> set[str]:

@@ -77,5 +77,6 @@ def setup_of(scenario: Scenario, scratch: Path) -> Setup:
         tested=scenario.evaluation.devices,
         workers=scenario.cores,
         scratch=scratch,
+        device=scenario.device,
         may_train=partial(is_ever_available, scenario),
     )

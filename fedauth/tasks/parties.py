@@ -48,6 +48,9 @@ class Job(Generic[Data]):
 class Trainer(ABC, Generic[Data]):
     """The model's architecture, its local training, and the public data that they rest on."""
 
+    device = "cpu"
+    """The torch device on which `train` runs, for the gate too."""
+
     @abstractmethod
     def initial_model(self, rng: np.random.Generator) -> Arrays: ...
 
@@ -87,7 +90,7 @@ class Trainer(ABC, Generic[Data]):
     def train_together(
         self, assignment: Assignment, jobs: Sequence[Job[Data]], on: str
     ) -> Sequence[Arrays]:
-        """Train many devices as one batch on a torch device, which is how a GPU pays off."""
+        """Train many devices as one batch on a torch device, as a small model must on a GPU."""
         raise NotImplementedError
 
     def public_data(self, holder: int | None = None) -> Data:

@@ -57,6 +57,8 @@ class Setup:
     workers: int
     scratch: Path
     """A private folder, which runs side by side may share."""
+    device: str = "cpu"
+    """The torch device to train on."""
     may_train: Callable[[str], bool] = field(default=lambda identity: True, compare=False)
     """Whether any round can select a device. Nothing need be prepared for one that none can."""
     delivered: Any = field(default_factory=_delivered.get, compare=False, repr=False)

@@ -15,17 +15,18 @@ NAMES = (
     *("vmd", "mlp", "whole", "training", "raw_windows", "released", "cores", "cluster"),
     *("gate", "settlement", "devices", "rounds", "commands"),
 )
+ON_REQUEST = ("gpu",)
 
 
 def known(name: str) -> str:
-    if name not in NAMES:
-        raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(NAMES)}")
+    if name not in NAMES + ON_REQUEST:
+        raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(NAMES + ON_REQUEST)}")
     return name
 
 
 parser = argparse.ArgumentParser(prog="python simulations/benchmarks", description=__doc__)
 parser.add_argument(
-    "names", nargs="*", type=known, metavar="NAME", help=f"by default all: {', '.join(NAMES)}"
+    "names", nargs="*", type=known, metavar="NAME", help=f"gpu, or by default: {', '.join(NAMES)}"
 )
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"), metavar="DIR")
 options = parser.parse_args()

@@ -36,8 +36,8 @@ def linear_layers(
         )
         yield LinearLayer(
             places[id(layer.weight)],
-            torch.cat([given for given, _ in seen[layer]]).numpy(),
-            torch.stack([*gradients]).numpy(),
+            torch.cat([given for given, _ in seen[layer]]).numpy(force=True),
+            torch.stack([*gradients]).numpy(force=True),
         )
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -19,11 +19,26 @@ _GENERATOR = threading.RLock()  # torch has one for all threads
 
 
 @contextmanager
-def seeded(rng: np.random.Generator) -> Iterator[None]:
-    """Hold torch's generator, seeded from `rng`, and leave it as it was."""
-    with _GENERATOR, torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+def seeded(rng: np.random.Generator, device: str = "cpu") -> Iterator[None]:
+    """Hold torch's generators, seeded from `rng`, and leave them as they were."""
+    seed, gpus = int(rng.integers(2**63)), [] if device == "cpu" else [torch.cuda.current_device()]
+    with _GENERATOR, torch.random.fork_rng(gpus), _repeatable() if gpus else nullcontext():
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
         yield
+
+
+@contextmanager
+def _repeatable() -> Iterator[None]:
+    """A round that is resumed must make the same probes, or its trustees refuse it."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode(before or "warn")
+    try:
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def draws_from_torch(work: Callable[[], object]) -> bool:
@@ -35,7 +50,7 @@ def draws_from_torch(work: Callable[[], object]) -> bool:
 
 
 class Replica:
-    """A module, and NumPy's view of its state under the names of its `state_dict`.
+    """A module, and its state under the names of its `state_dict`.
 
     A tensor that has several names, as tied weights do, goes by the first.
     """
@@ -45,23 +60,25 @@ class Replica:
         state = module.state_dict(keep_vars=True).items()
         named = {id(tensor): name for name, tensor in reversed(state)}
         self.tensors = {name: tensor for name, tensor in state if named[id(tensor)] == name}
-        self._arrays = {name: tensor.detach().numpy() for name, tensor in self.tensors.items()}
 
     def load(self, model: Arrays) -> None:
-        for name, array in self._arrays.items():
-            array[...] = model[name]
+        for name, tensor in self.tensors.items():
+            if tensor.is_cpu:
+                tensor.detach().numpy()[...] = model[name]
+            else:
+                tensor.detach().copy_(torch.tensor(model[name]))
 
     def state(self) -> dict[str, NDArray[Any]]:
         # Asked anew, since a module may replace a buffer where others update it in place.
         state = self.module.state_dict()
-        return {name: state[name].numpy().copy() for name in self.tensors}
+        return {name: state[name].numpy(force=True).copy() for name in self.tensors}
 
 
 class Replicas:
     """Copies of a module, of which each thread borrows one."""
 
-    def __init__(self, module: nn.Module) -> None:
-        self._original, self._idle = module, list[nn.Module]()
+    def __init__(self, module: nn.Module, device: str) -> None:
+        self._original, self._device, self._idle = module, device, list[nn.Module]()
 
     @contextmanager
     def holding(self, model: Arrays, *, training: bool) -> Iterator[Replica]:
@@ -69,7 +86,7 @@ class Replicas:
         try:
             module = self._idle.pop()
         except IndexError:
-            module = deepcopy(self._original)
+            module = deepcopy(self._original).to(self._device)
         module.zero_grad()
         replica = Replica(module.train(training))
         replica.load(model)

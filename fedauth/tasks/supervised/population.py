@@ -53,7 +53,8 @@ class SupervisedPopulation(Population[Examples]):
             self._test = self._all[tested]
         self._shares = [dealt[rows] for rows in self._deal(data, dealt)]
         self.devices = setup.make_devices(len(self._shares))
-        self._validator = TorchValidator(TorchTrainer(task, schema), self._all[validating])
+        trainer = TorchTrainer(task, schema, setup.device)
+        self._validator = TorchValidator(trainer, self._all[validating])
         self._try_measuring()
 
     @property
@@ -88,7 +89,8 @@ class SupervisedPopulation(Population[Examples]):
         x, y = (np.concatenate([getattr(own, name) for own in held]) for name in "xy")
         pooled, training = self._all.changed(x=x, y=y), self.task.training
         larger = training.model_copy(update={"batch_size": training.batch_size * len(held)})
-        trainer = TorchTrainer(self.task.model_copy(update={"training": larger}), pooled.schema)
+        task = self.task.model_copy(update={"training": larger})
+        trainer = TorchTrainer(task, pooled.schema, self.setup.device)
         return Pool(lambda model, _, rng: trainer.fit(model, pooled, rng), self.evaluation(attack))
 
     def _try_measuring(self) -> None:

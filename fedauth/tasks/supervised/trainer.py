@@ -34,16 +34,16 @@ BATCH = 512  # examples at a time, outside training
 class TorchTrainer(Trainer[Examples]):
     """A task's network, for examples of one schema."""
 
-    def __init__(self, task: "SupervisedTask", schema: Schema) -> None:
-        self.task, self.schema, self._name = task, schema, type(task).__name__
+    def __init__(self, task: "SupervisedTask", schema: Schema, device: str = "cpu") -> None:
+        self.task, self.schema, self.device, self._name = task, schema, device, type(task).__name__
         with blaming(f"{self._name}.network"):
             first = Replica(self._new_network(np.random.default_rng(0)))
-            self._replicas, model = Replicas(first.module), first.state()
+            self._replicas, model = Replicas(first.module, device), first.state()
         self._buffers = {name for name, tensor in first.tensors.items() if not tensor.requires_grad}
         self.layout = Layout.of(model, self._buffers)
         if not self.layout.trainable:
             raise InputError(f"{self._name}'s network has no parameters to train")
-        self._draws = True
+        self._in_turn = True
 
     @property
     def buffers(self) -> Collection[str]:
@@ -59,8 +59,9 @@ class TorchTrainer(Trainer[Examples]):
                     f"{self._name}'s network gives {shape[1:]} values for an input; give one for "
                     f"each of {self.schema.outputs} classes or targets"
                 )
-            # Networks that leave torch's generator alone can train on several threads at once.
-            self._draws = draws_from_torch(lambda: trained.append(self._fit(model, examples, rng)))
+            draws = draws_from_torch(lambda: trained.append(self._fit(model, examples, rng)))
+        # On the CPU, networks that leave torch's generator alone train on several threads at once.
+        self._in_turn = draws or self.device != "cpu"
         update = self.layout.flatten(trained[0]) - self.layout.flatten(model)
         with np.errstate(all="ignore"):
             if not np.isfinite(update @ update):
@@ -80,19 +81,21 @@ class TorchTrainer(Trainer[Examples]):
     def fit(self, model: Arrays, examples: Examples, rng: np.random.Generator) -> Arrays:
         """Return the local model of a device that holds these examples."""
         [own] = rng.spawn(1)
-        with seeded(own) if self._draws else nullcontext():
+        with seeded(own, self.device) if self._in_turn else nullcontext():
             return self._fit(model, examples, rng)
 
     def outputs(self, model: Arrays, examples: Examples) -> Tensor:
         """Return what the network gives in evaluation mode."""
         with self.evaluating(model) as replica, torch.no_grad():
-            return torch.cat([replica.module(x) for x, _ in self.in_batches(examples)])
+            return torch.cat([replica.module(x) for x, _ in self.in_batches(examples)]).cpu()
 
     @contextmanager
     def evaluating(self, model: Arrays) -> Iterator[Replica]:
         """Yield the network in evaluation mode. One that draws even then always draws alike."""
-        chance = seeded(np.random.default_rng(0)) if self._draws else nullcontext()
-        with chance, self._replicas.holding(model, training=False) as replica:
+        chance = seeded(np.random.default_rng(0), self.device) if self._in_turn else nullcontext()
+        # The gate takes gradients in this mode, which cuDNN's recurrent layers refuse to give.
+        plain = nullcontext() if self.device == "cpu" else torch.backends.cudnn.flags(enabled=False)
+        with chance, plain, self._replicas.holding(model, training=False) as replica:
             yield replica
 
     def in_batches(self, examples: Examples) -> Iterator[tuple[Tensor, Tensor]]:
@@ -133,4 +136,5 @@ class TorchTrainer(Trainer[Examples]):
             yield from zip(torch.split(x, size), torch.split(y, size), strict=True)
 
     def _tensors(self, examples: Examples) -> tuple[Tensor, Tensor]:
-        return as_inputs(examples.x, self.schema), as_targets(examples.y, self.schema)
+        x, y = as_inputs(examples.x, self.schema), as_targets(examples.y, self.schema)
+        return x.to(self.device), y.to(self.device)

@@ -85,7 +85,7 @@ class TorchValidator(TaskValidator):
             gradients = {
                 n: 0 * t.detach() if t.grad is None else t.grad for n, t in tensors.items()
             }
-        return mae, self.flatten({name: gradient.numpy() for name, gradient in gradients.items()})
+        return mae, self.flatten({name: each.numpy(force=True) for name, each in gradients.items()})
 
     def linear_layers(self, model: Arrays) -> Sequence[LinearLayer]:
         if not self._trainer.schema.classes:
