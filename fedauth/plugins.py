@@ -2,18 +2,18 @@
 
 import hashlib
 import inspect
-import modulefinder
 import re
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from fedauth.errors import FedauthError, InputError
+from fedauth.neighbours import claim, neighbours
 from fedauth.nesting import parse_toml
 from fedauth.settings import Settings, flatten
 
@@ -66,7 +66,9 @@ def anchor(value: Any, folder: Path) -> Any:
 def fingerprints(settings: Mapping[str, Any]) -> dict[str, str]:
     """Return the SHA-256 of each user's file that the settings name, by the setting's key."""
     files = {key: source(value) for key, value in flatten(settings).items()}
-    return {key: _fingerprint(file) for key, file in files.items() if file}
+    found = {key: _fingerprint(file) for key, file in files.items() if file}
+    _require_distinct_neighbours(filter(None, files.values()))
+    return found
 
 
 def sources(settings: Mapping[str, Any]) -> set[Path]:
@@ -110,7 +112,9 @@ def user_class(spelling: str, base: type[Any]) -> Any:
 def user_object(spelling: str) -> Any:
     """Return whatever `file.py:name` names."""
     file, name = Path(spelling.partition(".py:")[0] + ".py"), spelling.rpartition(":")[2]
-    if name not in (defined := _run(file, _located(file).resolve(), _fingerprint(file))):
+    fingerprint = _fingerprint(file)
+    claim(_neighbours(file))
+    if name not in (defined := _run(file, _located(file).resolve(), fingerprint)):
         raise InputError(f"{file} defines nothing named {name}")
     return defined[name]
 
@@ -144,15 +148,12 @@ def _run(file: Path, resolved: Path, _fingerprint: str) -> dict[str, Any]:
     """Run a file once for each content that it has. As a script does, it imports its neighbours."""
     _files_run[path := str(_located(file))] = file
     sys.path.insert(0, folder := str(resolved.parent))
-    before = set(sys.modules)
     try:
         with blaming(str(file)):
             return runpy.run_path(path)
     finally:
         sys.path.remove(folder)
-        sys.path += {folder} - {*sys.path}  # for imports inside its functions
-        for name in _neighbours(file).keys() - before:  # another task may have its own by that name
-            sys.modules.pop(name, None)
+        sys.path += {folder} - {*sys.path}  # for imports that no reading of it shows
 
 
 def _fingerprint(file: Path) -> str:
@@ -164,9 +165,13 @@ def _fingerprint(file: Path) -> str:
 
 
 def _neighbours(file: Path) -> dict[str, Path]:
-    script = _located(file)
-    finder = modulefinder.ModuleFinder([str(script.resolve().parent)], excludes=["fedauth"])
     with blaming(str(file)):
-        finder.run_script(str(script))  # reads it, and runs nothing
-    found = {name: vars(module)["__file__"] for name, module in finder.modules.items()}
-    return {name: Path(path) for name, path in found.items() if path and name != "__main__"}
+        return neighbours(_located(file))
+
+
+def _require_distinct_neighbours(files: Iterable[Path]) -> None:
+    """One run's files are in use at the same time, so a name can stand for only one module."""
+    known: dict[str, Path] = {}
+    for name, path in (found for file in files for found in _neighbours(file).items()):
+        if known.setdefault(name, path).read_bytes() != path.read_bytes():
+            raise InputError(f"{known[name]} and {path} are both imported as {name}; rename one")

@@ -72,3 +72,27 @@ def test_a_copy_stands_in_under_the_originals_name(tmp_path, monkeypatch):
     assert plugins.fingerprints({"": "far/mine.py:A"}) == plugins.fingerprints({"": f"{copy}:A"})
     with pytest.raises(InputError, match=r"^far/mine\.py, line 2: ZeroDivisionError"):
         load("far/mine.py:Mine")
+
+
+def files_that_import_late(folder, **sizes):
+    for name, size in sizes.items():
+        (folder / name).mkdir()
+        (folder / name / "next_door.py").write_text(f"SIZE = {size}")
+        (folder / name / "mine.py").write_text(
+            "def size():\n    from next_door import SIZE\n    return SIZE"
+        )
+    return {name: f"{folder / name}/mine.py:size" for name in sizes}
+
+
+def test_an_import_inside_a_function_finds_its_own_files_neighbour(tmp_path):
+    files = files_that_import_late(tmp_path, a=1, b=2)
+    assert [plugins.user_object(files[name])() for name in "abab"] == [1, 2, 1, 2]
+    (tmp_path / "b/next_door.py").write_text("SIZE = 30")
+    assert plugins.user_object(files["b"])() == 30
+
+
+def test_one_run_cannot_have_two_modules_of_one_name(tmp_path):
+    files = files_that_import_late(tmp_path, a=1, b=2, c=1)
+    assert len(plugins.fingerprints({"task": files["a"], "attack": files["c"]})) == 2
+    with pytest.raises(InputError, match="both imported as next_door; rename one"):
+        plugins.fingerprints({"task": files["a"], "attack": files["b"]})

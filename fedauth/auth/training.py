@@ -77,7 +77,8 @@ class LocalTrainer:
         settings = self.settings
 
         def stack(parts: Sequence[Floats | Ints | Tensor]) -> Tensor:
-            return torch.stack([*map(torch.as_tensor, parts)]).to(on)
+            tensors = [*map(torch.as_tensor, parts)]
+            return (torch.stack(tensors) if len(parts) > 1 else tensors[0][None]).to(on)
 
         def gradient_of(rows: Ints) -> Tensor:
             each = [*zip(plans, rows, strict=True)]

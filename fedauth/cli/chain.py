@@ -13,6 +13,7 @@ from fedauth.cli.options import (
     Assignments,
     Directory,
     Json,
+    MaxFee,
     RequesterKeyFile,
     Rpc,
     TaskName,
@@ -49,15 +50,19 @@ def deploy(
     ] = DEFAULT_DIRECTORY,
     key: RequesterKeyFile = None,
     rpc: Rpc = None,
+    max_fee: MaxFee = None,
 ) -> None:
     """Create a task's contract, with its whole budget in escrow."""
     from fedauth.ledger.directory import open_ledger
 
     asked = changes(assignments, task=task)
     if not key:
-        location = _deploy_simulation(file, asked, out, rpc)
+        location = _deploy_simulation(file, asked, out, rpc, max_fee)
     elif file:
-        location = _deploy_task(Path(file), asked, out, key, rpc)
+        from fedauth.deployment.offer import Offer
+
+        offer = Offer.load(Path(file), asked)
+        location = offer.deploy(out, read_requester(key), rpc, max_fee=max_fee)
     else:
         raise InputError("--key is for a real task; name its TASK.toml too")
     typer.echo(f"{out}: contract {location.address} on chain {location.chain_id}")
@@ -66,7 +71,7 @@ def deploy(
 
 
 def _deploy_simulation(
-    file: str | None, asked: dict[str, Any], out: Path, rpc: str | None
+    file: str | None, asked: dict[str, Any], out: Path, rpc: str | None, max_fee: float | None
 ) -> "Location":
     from fedauth.examples import find_example
     from fedauth.settings import read_toml
@@ -76,15 +81,7 @@ def _deploy_simulation(
     path = find_example(file) if file else None
     if path and "centre" in read_toml(path):
         raise InputError(f"{path} is a real task; name the requester's key with --key")
-    return deploy_scenario(load_scenario(path, asked), out, rpc=rpc)
-
-
-def _deploy_task(
-    file: Path, asked: dict[str, Any], out: Path, key: Path, rpc: str | None
-) -> "Location":
-    from fedauth.deployment.offer import Offer
-
-    return Offer.load(file, asked).deploy(out, read_requester(key), rpc)
+    return deploy_scenario(load_scenario(path, asked), out, rpc=rpc, max_fee=max_fee)
 
 
 @app.command()

@@ -9,6 +9,7 @@ import typer
 
 from fedauth.cli.options import (
     Directory,
+    MaxFee,
     RequesterKeyFile,
     Rpc,
 )
@@ -23,12 +24,6 @@ if TYPE_CHECKING:
 PayerKeyFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The key that pays the gas. A simulation needs none."),
-]
-MaxFee = Annotated[
-    float | None,
-    typer.Option(
-        metavar="GWEI", help="The most to pay for a unit of gas: FEDAUTH_MAX_FEE, or else 100."
-    ),
 ]
 
 app = typer.Typer()

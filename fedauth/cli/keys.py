@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.options import DeviceKeyFile, Directory, RequesterKeyFile, Rpc
+from fedauth.cli.options import DeviceKeyFile, Directory, MaxFee, RequesterKeyFile, Rpc
 from fedauth.cli.unlocking import ask_password, open_as_requester
 
 app = typer.Typer(
@@ -119,13 +119,17 @@ def consent(
 
 @app.command()
 def enroll(
-    directory: Directory, enrolments: list[Path], key: RequesterKeyFile = None, rpc: Rpc = None
+    directory: Directory,
+    enrolments: list[Path],
+    key: RequesterKeyFile = None,
+    rpc: Rpc = None,
+    max_fee: MaxFee = None,
 ) -> None:
     """As the requester: pin devices' keys on the chain."""
     from fedauth.ledger.consent import read_enrolment
 
     signed = [read_enrolment(path) for path in enrolments]
-    with open_as_requester(directory, key, rpc) as ledger:
+    with open_as_requester(directory, key, rpc, max_fee=max_fee) as ledger:
         ledger.enrol(signed)
         devices = ledger.devices()
     for enrolment in signed:
@@ -136,23 +140,31 @@ def enroll(
 
 @app.command()
 def rotate(
-    directory: Directory, enrolment: Path, key: RequesterKeyFile = None, rpc: Rpc = None
+    directory: Directory,
+    enrolment: Path,
+    key: RequesterKeyFile = None,
+    rpc: Rpc = None,
+    max_fee: MaxFee = None,
 ) -> None:
     """As the requester: replace a device's key between rounds. Its trust carries over."""
     from fedauth.ledger.consent import read_enrolment
 
     signed = read_enrolment(enrolment)
-    with open_as_requester(directory, key, rpc) as ledger:
+    with open_as_requester(directory, key, rpc, max_fee=max_fee) as ledger:
         ledger.rotate(signed)
     typer.echo(f"{signed.identity} now signs as {signed.account}")
 
 
 @app.command()
 def revoke(
-    directory: Directory, identity: str, key: RequesterKeyFile = None, rpc: Rpc = None
+    directory: Directory,
+    identity: str,
+    key: RequesterKeyFile = None,
+    rpc: Rpc = None,
+    max_fee: MaxFee = None,
 ) -> None:
     """As the requester: stop a device's key from earning, between rounds. Its balance stays."""
-    with open_as_requester(directory, key, rpc) as ledger:
+    with open_as_requester(directory, key, rpc, max_fee=max_fee) as ledger:
         ledger.revoke(identity)
     typer.echo(f"{identity} is revoked")
 

@@ -47,6 +47,12 @@ Directory = Annotated[
 _RPC = typer.Option(envvar="FEDAUTH_RPC_URL", metavar="URL", help="A JSON-RPC node.")
 Rpc = Annotated[str | None, _RPC]
 RequiredRpc = Annotated[str, _RPC]
+MaxFee = Annotated[
+    float | None,
+    typer.Option(
+        metavar="GWEI", help="The most to pay for a unit of gas: FEDAUTH_MAX_FEE, or else 100."
+    ),
+]
 DeviceKeyFile = Annotated[Path, typer.Option(metavar="FILE", help="The device's key.")]
 RequesterKeyFile = Annotated[
     Path | None,

@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from fedauth.cli.chain_payments import MaxFee
 from fedauth.cli.options import (
     DEFAULT_ADDRESS,
     DEFAULT_DIRECTORY,
     DEFAULT_PATIENCE,
     Assignments,
     KeepUpdates,
+    MaxFee,
     RequiredRpc,
     Resume,
     TaskName,

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from fedauth.notes import notes_to
+
 if TYPE_CHECKING:
     from fedauth.app.results import Results
     from fedauth.parallel import Progress
@@ -54,18 +56,13 @@ def progress_bars(*, notes: bool = True) -> Iterator["Progress"]:
             tasks[stage] = bars.add_task(stage, completed=done)
         bars.update(tasks[stage], completed=done, total=total)
 
-    class Notes(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            warning = "warning: " if record.levelno >= logging.WARNING else ""
-            console.print(warning + self.format(record))
+    def tell(level: int, note: str) -> None:
+        console.print(f"warning: {note}" if level >= logging.WARNING else note)
 
-    logger, handler = logging.getLogger("fedauth"), Notes()
-    logger.setLevel(logging.INFO if notes else logging.WARNING)
-    logger.addHandler(handler)
     try:
-        yield advance
+        with notes_to(tell, logging.INFO if notes else logging.WARNING):
+            yield advance
     finally:
-        logger.removeHandler(handler)
         if tasks:
             bars.stop()
 

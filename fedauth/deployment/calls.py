@@ -18,6 +18,7 @@ from fedauth.federation.messages import ARRAYS
 from fedauth.federation.ruling import Ruling
 from fedauth.federation.sealing.encoding import Frame
 from fedauth.federation.sealing.grading import Grading
+from fedauth.federation.sealing.measurer import Sent
 from fedauth.federation.sealing.trustee import Trustee
 from fedauth.federation.weights import pack, unpack
 from fedauth.sharing.circuit import Circuit, Table
@@ -26,6 +27,7 @@ from fedauth.sharing.ring import Ring
 TRUSTEE = "trustee"  # the action of a query message, and its record
 _METHODS = "begin", "measure", "open", "rule", "release"
 _LONGEST_REASON = 500  # characters
+_CHUNK = 2**25  # bytes of shares in a message
 
 Call = Sequence[Any]
 """A method's name, and then its arguments."""
@@ -48,8 +50,14 @@ class RemoteTrustee:
     ) -> None:
         self._call("begin", number, frame, circuit, submissions)
 
-    def measure(self, shares: Sequence[Ring | None]) -> None:
-        self._call("measure", shares)
+    def measure(self, shares: Sequence[Sent]) -> None:
+        """They are read and sent a few at a time."""
+        chunk: list[Ring | None] = []
+        for count, share in enumerate(shares, 1):
+            chunk.append(share() if callable(share) else share)
+            if count == len(shares) or sum(s.nbytes for s in chunk if s is not None) >= _CHUNK:
+                self._call("measure", chunk)
+                chunk = []
 
     def open(self, handed: Table) -> Table:
         return cast(Table, self._call("open", handed))

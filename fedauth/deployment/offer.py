@@ -93,13 +93,14 @@ class Offer:
         with one_thread():
             return self.file.terms(centre, self.validator, self.gate, [t for t, _ in trustees])
 
-    def deploy(self, directory: Path, requester: Wallet, rpc: str | None) -> Location:
+    def deploy(
+        self, directory: Path, requester: Wallet, rpc: str | None, *, max_fee: float | None = None
+    ) -> Location:
         """Give a directory the task's contract, fully funded, and the invitation to it."""
         require_free(directory, resume=True)
         terms = self.terms()
-        location = deploy_into(
-            directory, rpc, requester, terms, self.file.rounds * terms.round_reward
-        )
+        budget = self.file.rounds * terms.round_reward
+        location = deploy_into(directory, rpc, requester, terms, budget, max_fee=max_fee)
         certificate = ServerCredentials(requester, location.domain).certificate()
         rule_hash = self.fingerprints.get(RULE, "")
         invitation = Invitation(location, self.file, self.validator.trainer, certificate, rule_hash)

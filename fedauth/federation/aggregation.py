@@ -12,12 +12,12 @@ from fedauth.federation.ruling import Ruling, records_of
 from fedauth.federation.sealing.clear import OpenUpdates
 from fedauth.federation.sealing.gate import Gate, apply_sum
 from fedauth.federation.sealing.sealed import SealedUpdates, Trustees
+from fedauth.federation.spool import Spool
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.ledger.rewards import RewardRule
 from fedauth.ledger.terms import Terms
 from fedauth.sharing.circuit import Circuit
 from fedauth.sharing.groups import Updates
-from fedauth.storage import Arrays
 from fedauth.workers import Workers
 
 
@@ -71,7 +71,7 @@ class Aggregation:
         selection: Selection,
         state: State,
         submissions: Mapping[str, Submission],
-        submitted: Mapping[str, Arrays],
+        submitted: Spool,
         stopwatch: Stopwatch,
     ) -> tuple[Ruling, State]:
         """If the updates are sealed, the state still has the old model, and awaits `conclude`."""

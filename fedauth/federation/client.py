@@ -106,7 +106,7 @@ def signing_mod(signer_of: Callable[[Context], Signer]) -> Mod:
             )
         reply = call_next(message, context)
         if reply.has_content():
-            reply.content = request.reply(unpack(only_arrays(reply.content)), signer)
+            reply.content = request.reply(unpack(only_arrays(reply.content), copy=False), signer)
         return reply
 
     return mod

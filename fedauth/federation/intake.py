@@ -70,7 +70,7 @@ class Expectation:
         if sum(map(len, sent)) > 2 * self.largest + _SLACK:  # or it could fill the disk
             return "oversized"
         try:
-            weights = unpack(only_arrays(content))
+            weights = unpack(only_arrays(content), copy=False)
             envelope = unverified_envelope(content) if self.sealed else None
             found = envelope.update_hash if envelope else weights_hash(weights)
             if envelope:
@@ -87,13 +87,13 @@ class Intake:
     """Keeps one authentic update an identity. The order of arrival makes no difference."""
 
     def __init__(self, expected: Expectation, spool: Spool) -> None:
-        self._expected, self._spool = expected, spool
+        self.expected, self.spool = expected, spool
         self.submissions: dict[str, Submission] = {}
         self.refusals: list[Refusal] = []
 
     def admit(self, alleged: str, content: RecordDict) -> None:
         """Take a reply from a node that gave the identity `alleged`."""
-        found = self._expected.authenticate(content)
+        found = self.expected.authenticate(content)
         if isinstance(found, str):
             self.refusals.append(Refusal(alleged, found))
             return
@@ -103,4 +103,4 @@ class Intake:
             self.refusals.append(Refusal(identity, "duplicate"))
             if earlier.claim.update_hash <= submission.claim.update_hash:
                 return
-        self.submissions[identity], self._spool[identity] = submission, weights
+        self.submissions[identity], self.spool[identity] = submission, weights

@@ -1,9 +1,8 @@
 """The six steps of a round, as a Flower strategy."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from logging import INFO
 
 from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
@@ -16,23 +15,22 @@ from fedauth.federation.aggregation import Aggregation, Selection
 from fedauth.federation.decision import Judge, State
 from fedauth.federation.defenses import Defense, ProofOfQuality
 from fedauth.federation.intake import Expectation, Intake
-from fedauth.federation.journal import CHECKPOINT_FILE, Journal, JournalEntry, KeptRound, Settled
+from fedauth.federation.journal import Journal
 from fedauth.federation.messages import ARRAYS, CONFIG, ROUND, SELECTED
 from fedauth.federation.optimizer import OptimizerSettings
+from fedauth.federation.progress import TaskProgress
 from fedauth.federation.sealing.register import Register
 from fedauth.federation.sealing.sealed import Trustees
 from fedauth.federation.selection import roll_call, select, wait_for_nodes
 from fedauth.federation.settlement import Settlement
 from fedauth.federation.spool import Spool
-from fedauth.federation.steady import steadily
 from fedauth.federation.stopwatch import Stopwatch
 from fedauth.federation.validation import Validator
-from fedauth.federation.weights import Layout, pack, unpack, weights_hash
+from fedauth.federation.weights import pack, unpack, weights_hash
 from fedauth.ledger.escrow import require_budget
 from fedauth.ledger.ledger import Ledger
 from fedauth.ledger.rewards import Equal, RewardRule
 from fedauth.seeds import generator
-from fedauth.storage import Arrays
 from fedauth.workers import Workers
 
 Evaluate = Callable[[int, ArrayRecord], MetricRecord | None]
@@ -53,9 +51,6 @@ class LedgerStrategy(Strategy):
     `configure_train` and `aggregate_train` do all of a round, so another strategy can wrap this
     one. Rounds that the journal holds are not run again: starting once more resumes a task.
     """
-
-    state: State
-    """The global model and all that goes with it, from the first round on."""
 
     def __init__(
         self,
@@ -97,7 +92,7 @@ class LedgerStrategy(Strategy):
             secret=ledger.secret("probes") if secret is None else secret,
             workers=workers.count,
         )
-        self._aggregation = Aggregation(
+        aggregation = Aggregation(
             judge=judge,
             terms=ledger.terms,
             rule=rule or Equal(),
@@ -106,11 +101,16 @@ class LedgerStrategy(Strategy):
             workers=workers,
         )
         self.settlement = Settlement(ledger, journal, patience)
+        self._progress = TaskProgress(aggregation, self.settlement, self._evaluated)
         self._evaluate: Evaluate | None = None
         self._evaluations: dict[int, MetricRecord] = {}
-        self._done: int | None = None
         self._failures: list[str] = []
         self._spool: Spool | None = None
+
+    @property
+    def state(self) -> State:
+        """The global model and all that goes with it, from the first round on."""
+        return self._progress.state
 
     def start(
         self,
@@ -123,12 +123,11 @@ class LedgerStrategy(Strategy):
         evaluate_fn: Evaluate | None = None,
     ) -> Result:
         """Run the rounds that are left. A device later than `timeout` is absent, not a cheat."""
-        result, self.timeout = Result(), timeout
-        self._aggregation = replace(
-            self._aggregation, judge=replace(self._judge, rounds=num_rounds)
-        )
+        result, progress, self.timeout = Result(), self._progress, timeout
+        judge = replace(progress.aggregation.judge, rounds=num_rounds)
+        progress.aggregation = replace(progress.aggregation, judge=judge)
         self._evaluate, self._evaluations = evaluate_fn, result.evaluate_metrics_serverapp
-        done = self._resume(initial_arrays)
+        done = progress.resume(unpack(initial_arrays))
         require_budget(self.ledger, num_rounds)
         left = max(0, num_rounds - done)
         self.journal.require_space(self.state.model, left * (self.ledger.terms.seats + 1))
@@ -138,7 +137,7 @@ class LedgerStrategy(Strategy):
         arrays = pack(self.state.model)
         for number in range(done + 1, num_rounds + 1):
             messages = self.configure_train(number, arrays, train_config or ConfigRecord(), grid)
-            with self._stopwatch.stage("train"):
+            with progress.stopwatch.stage("train"):
                 replies = grid.send_and_receive(messages, timeout=timeout)
             arrays, result.train_metrics_clientapp[number] = self.aggregate_train(number, replies)
         self.journal.write_model(self.state.model)
@@ -150,10 +149,11 @@ class LedgerStrategy(Strategy):
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         """Steps 1 and 2: select devices, open the round on the chain and send them the model."""
-        if server_round <= (self._resume(arrays) if self._done is None else self._done):
+        progress, model = self._progress, unpack(arrays)
+        if server_round <= (progress.resume(model) if progress.done is None else progress.done):
             return []
-        parent_hash, self._stopwatch = weights_hash(unpack(arrays)), Stopwatch()
-        if server_round > 1 and parent_hash != self._entry.model_hash:
+        parent_hash, progress.stopwatch = weights_hash(model), Stopwatch()
+        if server_round > 1 and parent_hash != progress.entry.model_hash:
             raise InputError(
                 f"round {server_round} must start from the model that the last one published; a "
                 "strategy that wraps LedgerStrategy cannot change it, but a Defense can"
@@ -177,18 +177,19 @@ class LedgerStrategy(Strategy):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
         """Steps 4 to 6: judge the updates, aggregate them, journal the round and settle it."""
-        if server_round <= (self._done or 0):
+        progress = self._progress
+        if server_round <= (progress.done or 0):
             return pack(self.state.model), MetricRecord()
         if (spool := self._spool) is None:
             spool = self._spool = Spool(self.journal.directory)
         spool.clear()
         intake = Intake(self._open.expected, spool)
         self._admit(replies, intake)
-        self._commit(intake, spool)
-        self._settle()
+        progress.commit(self._open.selection, intake)
+        progress.settle()
         if len(self._failures) >= self.failed_rounds > 0:
             raise NodeError(self._failures.pop())
-        selected, records = self._entry.roster, self._entry.records
+        selected, records = progress.entry.roster, progress.entry.records
         valid = sum(record.valid for record in records)
         counts = {"selected": len(selected), "authentic": len(records), "valid": valid}
         return pack(self.state.model), MetricRecord({**counts})
@@ -203,58 +204,15 @@ class LedgerStrategy(Strategy):
         return None
 
     def summary(self) -> None:
-        log(INFO, "%r, settled by the contract at %s", self._judge.defense, self.ledger.address)
-
-    @property
-    def _judge(self) -> Judge:
-        return self._aggregation.judge
-
-    def _resume(self, initial_arrays: ArrayRecord) -> int:
-        """Take up the latest committed round, finish settling it, and return its number."""
-        initial, checkpoint = unpack(initial_arrays), self.journal.checkpoint()
-        self.ledger.require_current()
-        if not (layout := Layout.of(initial)).trainable:
-            raise InputError("the model has nothing to train: no array of finite, floating values")
-        self.state, self._done, self._stopwatch = State(initial), 0, Stopwatch()
-        if checkpoint:
-            self._entry, stored = checkpoint
-            if not layout.fits(stored.model):
-                raise InputError(f"{self.journal.directory} holds the run of another model")
-            self.state = replace(stored, model={name: stored.model[name] for name in initial})
-            ended = self.settlement.abandoned(self._entry.round)
-            if ended and not self._entry.abandoned:
-                self._give_up(ended, initial)
-            self._settle()
-        while abandoned := self.settlement.abandoned(self._done + 1):
-            self._skip(abandoned)
-            self._settle()
-        steadily(self.ledger.chain, partial(self.settlement.require_journalled, self._done))
-        return self._done
-
-    def _give_up(self, abandoned: JournalEntry, initial: Arrays) -> None:
-        """Undo the committed round, since it was abandoned before the chain had its model."""
-        number, paid = abandoned.round, len(abandoned.records) == len(self._entry.records)
-        if paid and self.state.sum:  # one trustee may have moved on, and then the other must
-            self.settlement.patiently(partial(self._aggregation.conclude, number, self.state))
-        before = self.journal.previous_state() if number > 1 else State(initial)
-        if before:
-            self.state = replace(before, model={name: before.model[name] for name in initial})
-        self._skip(
-            abandoned.model_copy(update={"approval": self._entry.approval if paid else None})
-        )
-
-    def _skip(self, abandoned: JournalEntry) -> None:
-        if abandoned.parent_hash != weights_hash(self.state.model):
-            raise InputError(
-                f"round {abandoned.round} was abandoned with another model than "
-                f"{self.journal.directory} now holds; restore its {CHECKPOINT_FILE}, or get the "
-                "budget back with `chain close`"
-            )
-        self._entry, self.state = abandoned, replace(self.state, sum={})
-        self.journal.commit(self._entry, self.state)
+        defense = self._progress.aggregation.judge.defense
+        log(INFO, "%r, settled by the contract at %s", defense, self.ledger.address)
 
     def _select(self, grid: Grid, number: int, parent_hash: bytes) -> _OpenRound:
-        ledger, stopwatch = self.ledger, self._stopwatch
+        ledger, stopwatch, aggregation = (
+            self.ledger,
+            self._progress.stopwatch,
+            self._progress.aggregation,
+        )
         with stopwatch.stage("settle"):
             devices = self.settlement.eligible(number)
         with stopwatch.stage("select"):
@@ -263,12 +221,12 @@ class LedgerStrategy(Strategy):
             present = roll_call(grid, number, self.timeout, ledger.domain, accounts)
             if present.identities.isdisjoint(ledger.devices()):
                 self._note_failure(number, present.errors, "no enrolled device answered")
-            rng = generator(self._judge.seed, "selection", number)
+            rng = generator(aggregation.judge.seed, "selection", number)
             available = {identity: trust[identity] for identity in present.available}
             groups = Register.read(self.state.defense).groups
             selected = select(available, ledger.terms.seats, rng, groups)
         with stopwatch.stage("judge"):
-            selection = self._aggregation.prepare(number, self.state, selected, trust)
+            selection = aggregation.prepare(number, self.state, selected, trust)
         with stopwatch.stage("settle"):
             self.settlement.in_round(number, parent_hash, lambda: None)
         whole = sum(array.nbytes for array in self.state.model.values())
@@ -284,9 +242,9 @@ class LedgerStrategy(Strategy):
         return _OpenRound(expected, selection, claimed)
 
     def _admit(self, replies: Iterable[Message], intake: Intake) -> None:
-        claimed, errors = self._open.claimed, []
-        for reply in self._stopwatch.awaiting("train", replies):
-            with self._stopwatch.stage("authenticate"):
+        claimed, stopwatch, errors = self._open.claimed, self._progress.stopwatch, []
+        for reply in stopwatch.awaiting("train", replies):
+            with stopwatch.stage("authenticate"):
                 if reply.has_error():
                     errors.append(reply.error.reason or f"error {reply.error.code}")
                 elif (node := reply.metadata.src_node_id) in claimed:
@@ -304,60 +262,6 @@ class LedgerStrategy(Strategy):
         if not self.failed_rounds:
             raise NodeError(failure)
         self._failures.append(failure)
-
-    def _commit(self, intake: Intake, submitted: Mapping[str, Arrays]) -> None:
-        selection, parent_hash = self._open.selection, self._open.expected.parent_hash
-        inputs = KeptRound(self.state.model, submitted, selection.trust, self._judge.secret)
-        arguments = selection, self.state, intake.submissions, submitted, self._stopwatch
-        ruling, self.state = self.settlement.in_round(
-            selection.number, parent_hash, lambda: self._aggregation.decide(*arguments)
-        )
-        self._entry = JournalEntry(
-            round=selection.number,
-            roster=[*selection.selected],
-            refusals=sorted(intake.refusals),
-            parent_hash=parent_hash,
-            model_hash=parent_hash,
-            **vars(ruling),
-        )
-        self.journal.keep_previous_state()
-        self._advance(inputs)
-
-    def _advance(self, inputs: KeptRound | None = None) -> None:
-        """Journal the state, and its model's hash and MAE once that is the round's last word."""
-        if not self.state.sum:
-            mae = self._judge.mae(self.state.model)
-            ended = {"model_hash": weights_hash(self.state.model), "mae": mae}
-            self._entry = self._entry.model_copy(update=ended)
-        with self._stopwatch.stage("journal"):
-            self.journal.commit(self._entry, self.state, inputs)
-
-    def _conclude(self) -> State:
-        entry = self._entry
-        with self._stopwatch.stage("settle"):
-            self.ledger.pay(entry.round, entry.records, entry.approval)
-        with self._stopwatch.stage("aggregate"):
-            return self._aggregation.conclude(entry.round, self.state)
-
-    def _settle(self) -> None:
-        """Put the committed round on the chain and close it. Either may have been done before."""
-        in_round = partial(self.settlement.in_round, self._entry.round, self._entry.parent_hash)
-        if self.state.sum:
-            self.state = in_round(self._conclude)
-            self._advance()
-        entry, stopwatch = self._entry, self._stopwatch
-        with stopwatch.stage("settle"):
-            in_round(partial(self.settlement.finish, entry))
-        if entry.released:
-            self.journal.waiting.clear()
-        if not self._judge.rounds:  # under another strategy, any round may be the last
-            self.journal.write_model(self.state.model)
-        if not self.journal.is_closed(entry.round):
-            with stopwatch.stage("evaluate"):
-                metrics = self._evaluated(entry.round)
-            closed = Settled(**dict(entry), costs=stopwatch.costs, metrics=metrics)
-            self.journal.close_round(closed)
-        self._done = entry.round
 
     def _evaluated(self, number: int) -> dict[str, float]:
         metrics = self._evaluate(number, pack(self.state.model)) if self._evaluate else None

@@ -19,10 +19,13 @@ _NPY = "numpy.ndarray"  # Flower's name for the one format that it has
 _BATCH_NORM = re.compile(r"running_(mean|var)$|moving_(mean|variance)\b")  # torch's; Keras's
 
 
-def unpack(record: ArrayRecord) -> dict[str, NDArray[Any]]:
-    """Return the arrays in this machine's byte order, as a stored copy would give them back."""
+def unpack(record: ArrayRecord, *, copy: bool = True) -> dict[str, NDArray[Any]]:
+    """Return the arrays in this machine's byte order, as a stored copy would give them back.
+
+    Without `copy`, they may be read-only.
+    """
     arrays = {name: _read(array) for name, array in record.items()}
-    return {name: a.astype(a.dtype.newbyteorder("=")) for name, a in arrays.items()}
+    return {name: a.astype(a.dtype.newbyteorder("="), copy=copy) for name, a in arrays.items()}
 
 
 def pack(weights: Arrays) -> ArrayRecord:

@@ -4,8 +4,6 @@ A stock SuperNode starts a process for every message, so each side imports only 
 """
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from fedauth.deployment.stock import LOGIN
 from fedauth.errors import InputError
 from fedauth.federation.messages import ROLL_CALL
 from fedauth.flower.run_config import RunConfig
+from fedauth.notes import notes_to
 
 
 def server_app(project: Path) -> ServerApp:
@@ -43,7 +42,7 @@ def _run(project: Path, grid: Grid, context: Context) -> None:
     from fedauth.flower import real, simulated
 
     config = RunConfig.read(context.run_config, project)
-    with _notes_in_flowers_log():
+    with notes_to(lambda level, note: log(level, "%s", note)):
         if config.task_file:
             out, results = real.serve(config, grid, _tell_progress)
         else:
@@ -73,18 +72,3 @@ def _answer(project: Path, message: Message, context: Context) -> Message:
 def _tell_progress(stage: str, done: int, total: int) -> None:
     if done:
         log(logging.INFO, "%s: %d of %d", stage, done, total)
-
-
-@contextmanager
-def _notes_in_flowers_log() -> Iterator[None]:
-    class Notes(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            log(record.levelno, "%s", record.getMessage())
-
-    logger, handler = logging.getLogger("fedauth"), Notes()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)

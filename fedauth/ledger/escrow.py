@@ -30,12 +30,14 @@ def deploy_into(
     requester: Wallet | int,
     terms: Terms,
     budget: int,
+    *,
+    max_fee: float | None = None,
 ) -> Location:
     """Give a directory a contract, ahead of any run. A number as `requester` is a seed.
 
     On a development chain the requester gets its Ether for free.
     """
-    with connect(directory, rpc) as chain:
+    with connect(directory, rpc, max_fee=max_fee) as chain:
         if isinstance(requester, int):
             requester = adopt_seed(directory, chain, requester)
         make_folder(directory)

@@ -14,7 +14,7 @@ from eth_hash.auto import keccak
 from fedauth.errors import InputError, SignatureError
 from fedauth.identity import DeviceKey, Wallet, identity_bytes, sign, verify, verify_identity
 from fedauth.ledger.structs import folds, pack_record
-from fedauth.ledger.terms import ONE, Terms
+from fedauth.ledger.terms import ONE
 
 _CLAIM_TYPE = keccak(
     b"Claim(uint64 round,bytes16 identity,address account,bytes32 parentHash,"
@@ -119,17 +119,6 @@ def approve(
 ) -> bytes:
     """Return a trustee's 65-byte signature of all of a round's records, in this order."""
     return wallet.sign(_approval_digest(number, records, evidence, domain))
-
-
-def verify_approval(
-    number: int, records: Sequence[Record], approval: Approval, domain: Domain, terms: Terms
-) -> None:
-    """Raise unless each of the task's trustees has approved these records."""
-    if (given := len(approval.signatures)) != len(terms.trustees):
-        raise SignatureError(f"{given} signatures cannot be of {len(terms.trustees)} trustees")
-    digest = _approval_digest(number, records, approval.evidence, domain)
-    for signature, trustee in zip(approval.signatures, terms.trustees, strict=True):
-        verify(digest, signature, trustee.account)
 
 
 def sign_claim(claim: Claim, domain: Domain, key: DeviceKey) -> bytes:

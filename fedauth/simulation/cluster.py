@@ -8,22 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from flwr.app import Error, Message, RecordDict
+from flwr.app import RecordDict
 
 from fedauth.errors import NodeError
 from fedauth.federation.local_grid import LocalGrid
 from fedauth.federation.messages import only_arrays
-from fedauth.simulation.forked import Devices, WorkersGrid
+from fedauth.simulation.devices import Devices, EngineGrid, OpenRound, Reply
 from fedauth.simulation.joining import cluster_address, open_ray, require_installed
 from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.pool import DIED, Pool, open_pool
 from fedauth.simulation.shipping import Shipped
 from fedauth.simulation.turnout import is_ever_available
-from fedauth.workers import Workers
 
 _CHUNKS = 4  # a round for each worker, so that a slow or dead one holds up little
 _MOST_MODELS = 16 * 2**20  # bytes in a chunk, which bounds the replies that wait
-_Replies = list[RecordDict | Error]
+_Replies = list[Reply]
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class _Chunk:
 
     content: Shipped[RecordDict]
     nodes: Sequence[int]
-    open_round: tuple[int, bytes] | None
+    open_round: OpenRound
 
 
 def require_ray() -> None:
@@ -51,7 +50,7 @@ def open_grid(nodes: Nodes, published: Published) -> Iterator[LocalGrid]:
         prepare = partial(_prepare, replace(nodes, data=[*_reachable_data(nodes)]))
         most = min(scenario.workers or seats, seats)
         with open_pool(prepare, [scenario.model_dump()], most) as pool:
-            yield _RayGrid(nodes, published, pool)
+            yield EngineGrid(nodes, published, partial(_train, pool))
 
 
 def _reachable_data(nodes: Nodes) -> Iterator[Callable[[], Any]]:
@@ -63,24 +62,18 @@ def _reachable_data(nodes: Nodes) -> Iterator[Callable[[], Any]]:
             yield Shipped(load()) if cluster_address() else load
 
 
-class _RayGrid(WorkersGrid):
-    def __init__(self, nodes: Nodes, published: Published, pool: Pool[_Chunk, _Replies]) -> None:
-        super().__init__(Devices(nodes), published, Workers())
-        self._ray = pool
-
-    def _train(self, messages: list[Message]) -> Iterator[Message]:
-        """The model goes into the object store once. Replies come in any order."""
-        asked = {message.metadata.dst_node_id: message for message in messages}
-        nodes, content, open_round = [*asked], messages[0].content, self._published()
-        even = math.ceil(len(nodes) / (_CHUNKS * len(self._ray)))
-        size = max(1, min(even, _MOST_MODELS // only_arrays(content).count_bytes()))
-        shipped, starts = Shipped(content), range(0, len(nodes), size)
-        chunks = [_Chunk(shipped, nodes[start : start + size], open_round) for start in starts]
-        for chunk, replies in self._ray.map(chunks):
-            if replies is None:
-                raise NodeError(f"a chunk of devices failed: {DIED}; carry on with --resume")
-            for node, reply in zip(chunk.nodes, replies, strict=True):
-                yield Message(reply, reply_to=asked[node])
+def _train(
+    pool: Pool[_Chunk, _Replies], content: RecordDict, open_round: OpenRound, nodes: Sequence[int]
+) -> Iterator[tuple[int, Reply]]:
+    """The model goes into the object store once. Replies come in any order."""
+    even = math.ceil(len(nodes) / (_CHUNKS * len(pool)))
+    size = max(1, min(even, _MOST_MODELS // only_arrays(content).count_bytes()))
+    shipped, starts = Shipped(content), range(0, len(nodes), size)
+    chunks = [_Chunk(shipped, nodes[start : start + size], open_round) for start in starts]
+    for chunk, replies in pool.map(chunks):
+        if replies is None:
+            raise NodeError(f"a chunk of devices failed: {DIED}; carry on with --resume")
+        yield from zip(chunk.nodes, replies, strict=True)
 
 
 def _prepare(nodes: Nodes, scratch: Path) -> Callable[[_Chunk], _Replies]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from flwr.serverapp import Grid
 
 from fedauth.errors import InputError
 from fedauth.simulation import cluster
-from fedauth.simulation.forked import Devices, WorkersGrid
+from fedauth.simulation.devices import Devices, EngineGrid
 from fedauth.simulation.nodes import Nodes, Published
 from fedauth.simulation.scenario import Scenario
 from fedauth.tasks.parties import TaskValidator, Trainer
@@ -50,4 +51,4 @@ def open_engine(
     devices, on_cpu = Devices(nodes), scenario.device == "cpu"
     opening = open_workers(scenario.cores, devices, validator) if on_cpu else nullcontext(threads)
     with opening as workers:
-        yield WorkersGrid(devices, published, workers), workers
+        yield EngineGrid(nodes, published, partial(devices.train_on, workers)), workers

@@ -7,7 +7,8 @@ two turns. pfl is handed its inputs already standardised.
 import sys
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from pathlib import Path
 
 import torch
@@ -47,7 +48,8 @@ def in_fedauth(windows: Floats) -> list[float]:
             local = LocalTrainer(
                 encoder=encoder, global_model=weights, settings=TRAINING, number=number
             )
-            weights = sum(workers.map(partial(_train, local, features), range(DEVICES))) / DEVICES
+            models = workers.map(partial(_train, local, features), range(DEVICES))
+            weights = reduce(iadd, models) / DEVICES
             ends.append(time.perf_counter())
     return ends
 

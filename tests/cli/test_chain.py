@@ -139,7 +139,9 @@ def test_a_task_on_a_node_stores_no_url(fedauth, tmp_path, monkeypatch):
         assert fedauth("chain", "deploy", "--rpc", node.url, "--out", "task").status == 0
         assert "name a node" in fedauth("chain", "status", "task").err
         monkeypatch.setenv("FEDAUTH_RPC_URL", node.url)
-        assert "not -1.0" in fedauth("chain", "close", "task", "--max-fee", -1).err
+        sending = ["chain close task", "chain deploy --out other", "keys revoke task ann"]
+        for command in sending:
+            assert "not -1.0" in fedauth(*command.split(), "--max-fee", -1).err
         assert fedauth("chain", "close", "task").status == 0
         assert status(fedauth, "task")["closed"]
     assert not any("127.0.0.1" in path.read_text() for path in tmp_path.glob("task/*"))

@@ -3,8 +3,11 @@ import re
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
+from fedauth.data import open_data_set
+from fedauth.data.convert import CHANNEL_NAMES
 from tests.simulation.small import FLAGS
 
 
@@ -84,6 +87,22 @@ def test_bad_input_gets_one_line_and_leaves_nothing(
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
     assert cause in run.err
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_real_people_are_named_with_their_roles_in_the_log_alone(fedauth, tmp_path):
+    source, names = open_data_set("synthetic", people=10, seed=3), []
+    for number, person in enumerate(source.people):
+        names.append(name := f"walker-{number}")
+        (tmp_path / "people" / name).mkdir(parents=True)
+        for index, recording in enumerate(source.recordings(person)):
+            table = pl.DataFrame(recording.signal, CHANNEL_NAMES, orient="row")
+            table = table.with_columns(time=pl.int_range(pl.len()) / 50)
+            table.write_csv(tmp_path / "people" / name / f"{index:02}.csv", float_precision=5)
+    out = tmp_path / "run"
+    run = fedauth("simulate", *FLAGS, "--data", tmp_path / "people", "--out", out)
+    assert re.search(r"People as validators: walker-\d, walker-\d\n", run.err), run.err
+    assert all(name in run.err for name in names)
+    assert not any(b"walker-" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 
 def test_too_few_people(fedauth, tmp_path, data_dir):

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from fedauth.errors import InputError, LedgerError, SignatureError
+from fedauth.errors import InputError, LedgerError
 from fedauth.identity import Wallet, seeded_device_key
 from fedauth.ledger.audit import audit_ledger
 from fedauth.ledger.chain import Cost
 from fedauth.ledger.development import FAUCET
 from fedauth.ledger.ledger import AbandonedError, BehindError, Ledger
-from fedauth.ledger.records import Approval, approve, sign_enrolment, verify_approval
+from fedauth.ledger.records import Approval, approve, sign_enrolment
 from fedauth.ledger.terms import ONE, Trustee
 from tests.ledger.task import BUDGET, CENTRE, REQUESTER, TERMS, A, B, C, deploy, model, play, record
 
@@ -45,7 +45,6 @@ def test_approved_records_are_paid_before_the_round_finishes(sealed, monkeypatch
     monkeypatch.setattr("fedauth.ledger.ledger.RECORD_BATCH", batch)
     records = three_records(sealed)
     approved = approval(sealed, records)
-    verify_approval(1, records, approved, sealed.domain, sealed.terms)
     entries = sealed.pay(1, records, approved)
     assert [(e.reward, e.grade) for e in entries] == [(666, 15), (0, 0), (166, 3)]
     assert (sealed.status().in_round, sealed.rounds()[0].evidence) == (True, EVIDENCE)
@@ -84,8 +83,6 @@ def test_only_the_list_that_both_trustees_signed_is_paid(sealed):
     ]:
         with pytest.raises(LedgerError, match=r"not approved|not made by"):
             sealed.settle(1, sent, model(0), approval=approved)
-        with pytest.raises(SignatureError):
-            verify_approval(1, sent, approved or Approval(EVIDENCE), sealed.domain, sealed.terms)
     assert sealed.pay(1, [], approval(sealed, [])) == []
     assert sealed.rounds()[0].evidence == EVIDENCE
     with pytest.raises(LedgerError, match="not approved"):

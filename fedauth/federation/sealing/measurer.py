@@ -1,5 +1,6 @@
 """What a trustee works out from one update. It needs no other, so any worker can do it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,9 @@ from fedauth.sharing.circuit import Circuit, Table
 from fedauth.sharing.ranges import RangeCheck
 from fedauth.sharing.ring import Ring
 from fedauth.sharing.shares import FIRST, Holding, commitment, expand
+
+Sent = Ring | Callable[[], Ring] | None
+"""A device's last share, or what reads it. Only the second trustee is sent one."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,9 @@ class Measurer:
     range_check: RangeCheck
     code_seed: bytes
 
-    def __call__(self, update: tuple[Submission, Ring | None]) -> MeasuredUpdate:
-        """Only the second trustee is sent a share."""
-        (submission, share), size, first = update, self.frame.size, self.party == FIRST
+    def __call__(self, update: tuple[Submission, Sent]) -> MeasuredUpdate:
+        (submission, sent), size, first = update, self.frame.size, self.party == FIRST
+        share = sent() if callable(sent) else sent
         claim, envelope = submission.claim, submission.envelope
         assert envelope
         if not first and (share is None or commitment(share) != envelope.commitments[2]):

@@ -1,6 +1,6 @@
 """The gate on sealed updates: the requester's side of the exchange with its trustees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -16,9 +16,11 @@ from fedauth.federation.sealing.encoding import Frame
 from fedauth.federation.sealing.envelope import SEED, SHARE
 from fedauth.federation.sealing.gate import Gate
 from fedauth.federation.sealing.grading import Grading, batches, grade, inspect_rows
+from fedauth.federation.sealing.measurer import Sent
 from fedauth.federation.sealing.register import Register
 from fedauth.federation.sealing.trustee import OWN_TESTS
 from fedauth.federation.sealing.waiting import Waiting
+from fedauth.federation.spool import Spool
 from fedauth.ledger.records import Approval
 from fedauth.seeds import derive
 from fedauth.sharing.circuit import Circuit, Rows, Table
@@ -28,8 +30,6 @@ from fedauth.sharing.shuffle import hand_over, reveal
 from fedauth.storage import Arrays
 from fedauth.workers import Workers
 
-_CHUNK = 2**23  # values that go to a trustee at a time
-
 
 class Trustees(Protocol):
     """What the requester asks of a `Trustee`, which may be in another process."""
@@ -37,7 +37,7 @@ class Trustees(Protocol):
     def begin(
         self, number: int, frame: Frame, circuit: Circuit, submissions: Sequence[Submission]
     ) -> None: ...
-    def measure(self, shares: Sequence[Ring | None]) -> None: ...
+    def measure(self, shares: Sequence[Sent]) -> None: ...
     def open(self, handed: Table) -> Table: ...
     def rule(self, gradings: Sequence[Grading]) -> Ruling: ...
     def release(self, number: int) -> Ring: ...
@@ -49,7 +49,7 @@ class SealedUpdates:
 
     gate: Gate
     submissions: Mapping[str, Submission]
-    shares: Mapping[str, Arrays]
+    shares: Spool
     trustees: Sequence[Trustees]
     workers: Workers
 
@@ -69,12 +69,10 @@ class SealedUpdates:
 
     def _open(self, judge: Judge, names: list[str]) -> Rows:
         (first, second), circuit = self.trustees, self.gate.circuit
-        measure = partial(_measure, circuit, self.gate.frame.size)
-        holdings = [*self.workers.map(measure, (self.shares[name] for name in names))]
+        readers = [*map(self.shares.reader, names)]
+        holdings = [*self.workers.map(partial(_measure, circuit, self.gate.frame.size), readers)]
         first.measure([None] * len(names))
-        step = max(1, _CHUNK // self.gate.frame.size)
-        for start in range(0, len(names), step):
-            second.measure([self.shares[name][SHARE] for name in names[start : start + step]])
+        second.measure([partial(_last_share, read) for read in readers])
         # The same when a round is tried again, or the difference would show the shuffle.
         seed = derive(judge.secret, "hand over", self.gate.number, *names)
         handed = hand_over(share_of_table(circuit, holdings), seed)
@@ -82,10 +80,15 @@ class SealedUpdates:
         return reveal(*sent, {**circuit.outputs, **OWN_TESTS}, len(names))
 
 
-def _measure(circuit: Circuit, size: int, shares: Arrays) -> Holding:
+def _measure(circuit: Circuit, size: int, read: Callable[[], Arrays]) -> Holding:
+    shares = read()
     if not is_vector(shares[SHARE], size, np.uint64):
         shares = {**shares, SHARE: np.zeros(size, np.uint64)}  # the second trustee flags it
     return Holding.of(circuit, _sum(shares), shares[SHARE])
+
+
+def _last_share(read: Callable[[], Arrays]) -> Ring:
+    return read()[SHARE]
 
 
 def _sum(shares: Arrays) -> Ring:

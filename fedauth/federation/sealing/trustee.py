@@ -27,7 +27,7 @@ from fedauth.federation.sealing.grading import (
     evidence_of,
 )
 from fedauth.federation.sealing.keys import TrusteeKey
-from fedauth.federation.sealing.measurer import MeasuredUpdate, Measurer
+from fedauth.federation.sealing.measurer import MeasuredUpdate, Measurer, Sent
 from fedauth.federation.sealing.register import Register, Sender
 from fedauth.federation.steady import steadily
 from fedauth.ledger.records import Approval, approve, verify_claim
@@ -131,10 +131,12 @@ class Trustee:
             batches([*by_name], number),
         )
 
-    def measure(self, shares: Sequence[Ring | None]) -> None:
-        """Measure the batch's next updates. Only the second trustee is sent a share of each."""
+    def measure(self, shares: Sequence[Sent]) -> None:
+        """Measure the batch's next updates."""
         round = self._in_progress()
         names = round.batches[0][len(round.measured) :][: len(shares)]
+        if len(names) < len(shares):
+            raise RefusedError("there are more shares than the batch has updates left")
         updates = zip((round.submissions[name] for name in names), shares, strict=True)
         round.measured += self._workers.map(round.measurer, updates)
 

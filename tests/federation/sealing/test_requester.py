@@ -119,10 +119,11 @@ def swap_envelopes(number, frame, circuit, submissions):
         ("begin", lambda n, f, c, s: (n + 1, f, c, s), "round 2 is not open"),
         (
             "measure",
-            lambda s: ([x if x is None else x + 1 for x in s],),
+            lambda s: ([x if x is None else x() + 1 for x in s],),
             "not the one that it signed",
         ),
         ("measure", lambda shares: (shares[:1],), "only when all of its updates are measured"),
+        ("measure", lambda shares: (shares * 2,), "more shares than the batch has updates left"),
         ("rule", lambda gradings: ([],), "every row of the round needs one grade"),
     ],
 )

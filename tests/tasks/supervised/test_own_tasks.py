@@ -226,7 +226,9 @@ def test_a_grid_compares_tasks_and_takes_columns_and_labels(fedauth):
         defense = "none"
     """)
     run = fedauth("experiment", "grid.toml", "--workers", 1, "--out", "out")
-    assert ("accuracy" in run.out, "absolute" in run.out) == (True, True), run.err
+    assert run.status == 0, run.err
+    tables = Path("out/results.md").read_text()
+    assert ("accuracy" in tables, "mean absolute error" in tables) == (True, True)
     cells = pl.read_csv("out/results.csv").filter(attackers=0.5, defense="none", data="Wine")
     assert cells["attack_success"].min() > 0.5
     columns = "--columns", "defense,accuracy", "--label", "accuracy=Top-1"
