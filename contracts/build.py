@@ -2,11 +2,10 @@
 
 import argparse
 import json
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
-
-import solcx
 
 HERE = Path(__file__).resolve().parent
 ARTIFACT = HERE.parent / "fedauth" / "ledger" / "artifact.json"
@@ -22,10 +21,10 @@ def compile_artifact() -> str:
         "metadata": {"appendCBOR": False},  # so that a comment does not change the bytecode
         "outputSelection": {"src/Ledger.sol": {"Ledger": ["abi", "evm.bytecode.object"]}},
     }
-    output = solcx.compile_standard(
-        {"language": "Solidity", "sources": sources, "settings": settings},
-        solc_binary=HERE / "solc",
-    )
+    request = json.dumps({"language": "Solidity", "sources": sources, "settings": settings})
+    output = json.loads(subprocess.check_output([HERE / "solc"], input=request, text=True))
+    if "contracts" not in output:
+        sys.exit("".join(error["formattedMessage"] for error in output["errors"]))
     contract = output["contracts"]["src/Ledger.sol"]["Ledger"]
     abi = ",\n".join(json.dumps(element) for element in contract["abi"])
     return f'{{"abi": [\n{abi}\n],\n"bytecode": "{contract["evm"]["bytecode"]["object"]}"}}\n'

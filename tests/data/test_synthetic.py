@@ -80,6 +80,6 @@ def local_error(seed):
     return np.mean(errors)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_people_are_about_as_hard_to_tell_apart_as_real_ones():
     assert 0.015 < np.mean([local_error(seed) for seed in range(10, 16)]) < 0.05

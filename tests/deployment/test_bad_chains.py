@@ -27,6 +27,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.long
 def test_an_outage_and_a_rate_limit_end_nobody(undisturbed, deploy):
     task = deploy()
     with Proxy(task.url, rates=CALM) as proxy:

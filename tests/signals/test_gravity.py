@@ -26,7 +26,7 @@ def degrees_between(one, other):
     return np.degrees(np.arctan2(across, along))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_is_nearer_an_iphones_own_gravity_than_a_low_pass_filter(data_dir):
     data_set = open_data_set(str(data_dir / "motionsense.zip"), people=0, seed=0)
     ours, filtered = [], []

@@ -49,7 +49,7 @@ def test_one_knock_is_not_moving():
     assert cut(signal, hop=150).moving.tolist() == [False]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["motionsense", "hapt"])
 def test_moving_agrees_with_the_publishers_labels(data_dir, name):
     data_set = open_data_set(str(data_dir / f"{name}.zip"), people=0, seed=0)

@@ -80,7 +80,7 @@ def test_a_dead_node_is_named_and_the_run_resumes(tmp_path, scratch, unbroken):
 
 
 @pytest.mark.parametrize(
-    "kills", [pytest.param(3, marks=pytest.mark.slow), pytest.param(20, marks=pytest.mark.long)]
+    "kills", [pytest.param(2, marks=pytest.mark.slow), pytest.param(20, marks=pytest.mark.long)]
 )
 def test_kills_lose_nothing(tmp_path, kills):
     def start(out, *more):

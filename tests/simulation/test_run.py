@@ -31,15 +31,17 @@ def test_a_run_opens_no_socket(tmp_path, scratch, monkeypatch):
 
 
 def test_the_gate_that_refuses_every_attack_trains_the_oracles_model(tmp_path, scratch):
+    """But for the rounding to fixed point, which Adam would magnify in its smallest coordinates."""
+    attacked = {"attack": "sign-flip", "attackers": 0.5, "optimizer.name": "average"}
     poq, oracle, none = (
-        simulate(small(attack="sign-flip", attackers=0.5, defense=d), tmp_path / d, scratch=scratch)
+        simulate(small(defense=d, **attacked), tmp_path / d, scratch=scratch)
         for d in ("poq", "oracle", "none")
     )
     gated, told, averaged = (
         MODEL.read_arrays(tmp_path / d / MODEL_FILE)[0]["encoder"]
         for d in ("poq", "oracle", "none")
     )
-    assert np.linalg.norm(gated - told) < 0.2 * np.linalg.norm(averaged - told)  # but for rounding
+    assert np.linalg.norm(gated - told) < 1e-3 * np.linalg.norm(averaged - told)
     assert [r.summary["updates"] for r in (poq, oracle, none)] == ["sealed", "open", "open"]
     assert none.summary["paid_rate"]["attackers"] == 1
     cheats = poq.devices.filter("attacker")
