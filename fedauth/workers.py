@@ -1,7 +1,7 @@
 """The workers that train, seal and measure a round's updates: threads, or forked processes.
 
 Threads spend much of a round waiting for Python's interpreter lock, so a simulation forks. Its jobs
-and their results pass through files in shared memory, and a pipe only says which one is ready.
+and their results pass through files with no name, and a pipe only says which one is ready.
 """
 
 import logging
@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from itertools import count, islice
 from multiprocessing.connection import wait
+from tempfile import TemporaryFile
 from traceback import format_exc
 from typing import IO, Any, Self, TypeVar
 
@@ -62,8 +63,10 @@ class Processes(Workers):
             def opened(descriptor: int, mode: str) -> IO[bytes]:
                 return stack.enter_context(os.fdopen(descriptor, mode, buffering=0))
 
-            files = (os.memfd_create("fedauth") for _ in range(_JOBS_EACH * self.count + 1))
-            self._work, *self._slots = (opened(file, "r+b") for file in files)
+            self._work, *self._slots = (
+                stack.enter_context(TemporaryFile(buffering=0))
+                for _ in range(_JOBS_EACH * self.count + 1)
+            )
             self._jobs, self._post = map(opened, os.pipe(), ("rb", "wb"))
             self._done, self._report = map(opened, os.pipe(), ("rb", "wb"))
             self._lifelines = set[int]()

@@ -52,11 +52,13 @@ def test_flower_still_has_the_attributes_that_fedauth_reaches_for():
 
     core.act_as_server(run_id=1, task_id=1)
     app = superlink.create_app()
+    state = app.state.linkstate_factory.state()
     reached = [
         (Message(RecordDict(), 2, "train").metadata, "_message_id"),
         (transport.FleetHttpClient("https://localhost"), "_client"),
         (app.state, "linkstate_factory"),
-        (app.state.linkstate_factory.state(), "lock message_ins_store node_public_key_to_node_id"),
+        (state, "message_store lock_message_store pending_message_ids_by_dst"),
+        (state, "node_public_key_to_node_id"),
     ]
     moved = [
         f"{type(owner).__name__}.{name}"

@@ -254,7 +254,7 @@ def _check_money(
     try:
         truth = stored.charged(cost, pl.col("worked").clip(0, pl.col("updates")))
         differs = (devices["profit_ether"] - truth.devices["profit_ether"]).abs() > _ROUNDING
-    except (pl.exceptions.PolarsError, TypeError):
+    except pl.exceptions.PolarsError, TypeError:
         raise AuditError("devices.csv does not give the rounds worked and the profits") from None
     for identity in devices.filter(differs.fill_null(True))["identity"]:
         raise AuditError(f"device {identity}: its profit in devices.csv does not add up")

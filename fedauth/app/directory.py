@@ -73,7 +73,7 @@ def read_settings(directory: Path) -> dict[str, Any]:
 def _removed_if_unused(directory: Path) -> Iterator[None]:
     try:
         yield
-    except (InputError, LedgerError):
+    except InputError, LedgerError:
         if [path.name for path in directory.iterdir()] == [LOCK_FILE]:
             shutil.rmtree(directory)
         raise

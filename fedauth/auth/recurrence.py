@@ -24,7 +24,7 @@ _compiled = numba.njit(
 
 def recur(gates: Tensor, from_state: Tensor) -> Tensor:
     """(n, steps, 4 × units) -> (n, steps, units): from the input's part in the gates to states."""
-    return _Recurrence.apply(gates, from_state)  # type: ignore[no-untyped-call, no-any-return]
+    return _Recurrence.apply(gates, from_state)  # type: ignore[no-any-return]
 
 
 class _Recurrence(torch.autograd.Function):

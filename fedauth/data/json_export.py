@@ -105,7 +105,7 @@ class _Records:
             cells = map(record.get, ("time", "x", "y", "z"))
             try:
                 self.samples[name].extend([np.nan if c in (None, "") else float(c) for c in cells])
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 raise InputError(
                     f"{self.source}: sample {len(self.samples[name]) // 4 + 1} of the {name} is "
                     "not made of numbers; correct it, or export the recording again"

@@ -1,14 +1,21 @@
-"""Waiting for the replies of real nodes."""
+"""Messages to real nodes, and their replies."""
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from flwr.app import DEFAULT_TTL, Message
+from flwr.app import DEFAULT_TTL, Error, Message
 from flwr.serverapp import Grid
+
+from fedauth.errors import SignatureError
+from fedauth.flower_internals.core import SUPERLINK_NODE_ID, ErrorCode
 
 MEANWHILE = 1  # seconds between calls
 _SOONEST = 0.01  # seconds until the first look for replies
+
+Waiting = dict[str, Message]
+"""Messages that have no reply yet, by their ids."""
 
 
 class StreamingGrid(Grid):
@@ -29,23 +36,55 @@ class StreamingGrid(Grid):
             # is waiting to be read. So the timeout alone ends an exchange.
             for message in messages:
                 message.metadata.ttl = timeout + DEFAULT_TTL
-        waiting = set(self.push_messages(messages))
+        waiting = self.post(messages)
         return self._replies(waiting, math.inf if timeout is None else time.monotonic() + timeout)
 
-    def end_exchange(self, unanswered: set[str]) -> None:
+    @abstractmethod
+    def connected(self) -> set[int]:
+        """Return every node that is online, whether or not it is a device."""
+
+    def post(self, messages: Sequence[Message]) -> Waiting:
+        return dict(zip(self.push_messages(messages), messages, strict=True))
+
+    def answers(self, waiting: Waiting) -> Iterator[Message]:
+        """Yield the replies that have come, and strike off their messages.
+
+        Flower lets any node answer any message, any number of times.
+        """
+        for reply in self.pull_messages([*waiting]) if waiting else ():
+            name, sender = reply.metadata.reply_to_message_id, reply.metadata.src_node_id
+            if name in waiting and waiting[name].metadata.dst_node_id == sender:
+                del waiting[name]
+                yield reply
+
+    def end_exchange(self) -> None:
         """Drop what is left of an exchange, if this grid can."""
 
-    def _replies(self, waiting: set[str], end: float) -> Iterator[Message]:
+    def _replies(self, waiting: Waiting, end: float) -> Iterator[Message]:
         try:
             late, pause, due = False, _SOONEST, time.monotonic() + MEANWHILE
             while waiting and not late:
                 time.sleep(pause := min(1.25 * pause, self.pull_interval))
-                if self.meanwhile and (now := time.monotonic()) >= due:
-                    self.meanwhile()
+                connected = None
+                if (now := time.monotonic()) >= due:
+                    if self.meanwhile:
+                        self.meanwhile()
                     end, due = end + time.monotonic() - now, time.monotonic() + MEANWHILE
+                    connected = self.connected()  # first, since a node may answer and then leave
                 late = time.monotonic() >= end
-                for reply in self.pull_messages(waiting):
-                    waiting.remove(reply.metadata.reply_to_message_id)
-                    yield reply
+                yield from self.answers(waiting)
+                if connected is not None:
+                    yield from _gone(waiting, connected)
         finally:
-            self.end_exchange(waiting)
+            self.end_exchange()
+
+
+def _gone(waiting: Waiting, connected: set[int]) -> Iterator[Message]:
+    for name in [n for n, sent in waiting.items() if sent.metadata.dst_node_id not in connected]:
+        yield Message(Error(ErrorCode.NODE_UNAVAILABLE, "it has gone"), reply_to=waiting.pop(name))
+
+
+def require_from_requester(message: Message) -> None:
+    """Flower lets a node write to any other whose id it knows."""
+    if message.metadata.src_node_id != SUPERLINK_NODE_ID:
+        raise SignatureError("the message is from another node, and not from the requester")

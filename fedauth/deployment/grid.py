@@ -16,7 +16,12 @@ from flwr.app import Error, Message
 from fedauth.deployment.exchange import StreamingGrid
 from fedauth.deployment.replies import read_content
 from fedauth.errors import NetworkError
-from fedauth.flower_internals.core import ErrorCode, act_as_server, set_message_id
+from fedauth.flower_internals.core import (
+    SUPERLINK_NODE_ID,
+    ErrorCode,
+    act_as_server,
+    set_message_id,
+)
 from fedauth.flower_internals.superlink import (
     NOOP_FEDERATION_ID,
     NOOP_FLWR_AID,
@@ -51,8 +56,6 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
 
     def __init__(self, state_factory: LinkStateFactory) -> None:
         super().__init__(state_factory)
-        self._arriving: dict[str, Message] = {}
-        """Replies without their content, by the id of the message that each answers."""
         self.hidden: set[int] = set()
         """Nodes that are no devices."""
         self.allowance: float = math.inf
@@ -65,8 +68,8 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
     def get_node_ids(self) -> Iterable[int]:
         return [node for node in super().get_node_ids() if node not in self.hidden]
 
-    def is_connected(self, node: int) -> bool:
-        return node in super().get_node_ids()
+    def connected(self) -> set[int]:
+        return {*super().get_node_ids()}
 
     def push_messages(self, messages: Iterable[Message]) -> list[str]:
         """Messages share objects, so all are stored before any node can have its own deleted."""
@@ -75,33 +78,36 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
             for message in messages:
                 self._store_objects(message)
             for message in messages:
-                if not self.state.store_message_ins(remove_content_from_message(message)):
+                if not all(self.state.store_messages([remove_content_from_message(message)])):
                     raise NetworkError("the SuperLink's run has lapsed; carry on with --resume")
                 self.posted(message.metadata.dst_node_id)
         return [message.metadata.message_id for message in messages]
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
+    def pull_messages(  # type: ignore[override]
+        self, reply_to_message_ids: Iterable[str]
+    ) -> Iterator[Message]:
         """Yield the replies that have arrived in full. Each leaves the store as it is read."""
-        asked = set(message_ids)
-        state = cast(InMemoryLinkState, self.state)
-        with state.lock:  # Flower raises if asked about a message that a device had it drop
-            unanswered = (asked - self._arriving.keys()) & state.message_ins_store.keys()
-            replies = state.get_message_res(unanswered, self.run.run_id)
-        for reply in replies:
-            self._arriving[reply.metadata.reply_to_message_id] = reply
-        for name in asked & self._arriving.keys():
-            if whole := self._complete(self._arriving[name]):
-                self.state.delete_messages({name})
-                with suppress(RecursionError):  # a device chose how deep the objects nest
-                    self.state.object_store.delete(self._arriving.pop(name).metadata.message_id)
+        replies: list[Message] = []
+        with suppress(RecursionError):  # a device chose how deep the objects nest
+            replies = self.state.get_messages(
+                dst_node_id=SUPERLINK_NODE_ID, reply_to_message_ids={*reply_to_message_ids}
+            )
+        # A node has one message to answer, so only its first reply is worth reading.
+        for reply in {each.metadata.src_node_id: each for each in reversed(replies)}.values():
+            if whole := self._complete(reply):
+                with suppress(RecursionError):
+                    self.state.acknowledge_messages([reply.metadata.message_id])
                 yield whole
 
-    def end_exchange(self, unanswered: set[str]) -> None:
+    def end_exchange(self) -> None:
+        """Flower would remember every message for good, so that it can be answered at any time."""
         self.credit.clear()
-        self.state.delete_messages(unanswered)
-        self.state.delete_sessions_in_run(self.run.run_id)
-        self.state.object_store.clear()
-        self._arriving.clear()
+        state = cast(InMemoryLinkState, self.state)
+        state.delete_sessions_in_run(self.run.run_id)
+        with state.lock_message_store:
+            state.message_store.clear()
+            state.pending_message_ids_by_dst.clear()
+        state.object_store.clear()
 
     def _store_objects(self, message: Message) -> None:
         set_message_id(message, message.object_id)
@@ -126,7 +132,7 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
             return None if content is None else make_message(metadata, content)
         except Exception:  # a device chose these bytes, and Flower's parsers raise anything
             logging.getLogger(__name__).warning("a device sent a reply that cannot be read")
-            return make_message(reply.metadata, error=Error(ErrorCode.MESSAGE_UNAVAILABLE))
+            return make_message(reply.metadata, error=Error(ErrorCode.UNKNOWN))
 
 
 @contextmanager
@@ -137,7 +143,7 @@ def open_grid(state_factory: LinkStateFactory) -> Iterator[LinkGrid]:
     run_id = state.create_run(
         None, None, None, {}, NOOP_FEDERATION_ID, None, NOOP_FLWR_AID, TaskType.SERVER_APP
     )
-    [run] = state.get_run_info(run_ids=[run_id])
+    [run] = state.get_run(run_ids=[run_id])
     task_id = cast(int, run.primary_task_id)
     state.claim_task(task_id)
     state.activate_task(task_id)

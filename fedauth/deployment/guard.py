@@ -106,7 +106,7 @@ class Guard:
     async def _pass_on(self, request: Request, send: Send) -> HTTPStatus | None:
         try:
             body = await asyncio.wait_for(request.body(), SLOWEST_UPLOAD)
-        except (ClientDisconnect, TimeoutError):
+        except ClientDisconnect, TimeoutError:
             return HTTPStatus.REQUEST_TIMEOUT
         unread: list[Message] = [{"type": "http.request", "body": body}]
 

@@ -46,7 +46,7 @@ class SuperLink:
         """Let a trustee connect. The grid does not count it among the devices."""
         self.grid.hidden.add(node := self._create_node(public_key_to_bytes(key)))
         return RemoteTrustee(
-            name, self.grid, lambda: node if self.grid.is_connected(node) else None, deadline
+            name, self.grid, lambda: node if node in self.grid.connected() else None, deadline
         )
 
     def node_of(self, key: bytes) -> int | None:

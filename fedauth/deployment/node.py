@@ -15,6 +15,7 @@ from flwr.app import Context, Error, Message, RecordDict
 
 from fedauth.deployment.address import Address
 from fedauth.deployment.credentials import pinned
+from fedauth.deployment.exchange import require_from_requester
 from fedauth.errors import InputError, NetworkError
 from fedauth.flower_internals.core import ClientAppCallable, ErrorCode, set_message_id
 from fedauth.flower_internals.transport import (
@@ -117,6 +118,7 @@ class SuperNode:
         metadata = message.metadata
         context = Context(metadata.run_id, metadata.dst_node_id, {}, RecordDict(), {})
         try:
+            require_from_requester(message)
             return self._app(message, context)
         except Exception as error:
             # The reason stays here: it could name a file, or quote the owner's data.
@@ -165,9 +167,9 @@ class SuperNode:
                     f"{address} does not hold the invitation's certificate; check --server"
                 ) from None
             raise NetworkError(f"{address} does not answer") from None
-        except (ObjectPullError, ObjectPushError):
+        except ObjectPullError, ObjectPushError:
             raise NetworkError(f"{address} dropped a message before it had arrived") from None
-        except (LookupError, TypeError, ValueError, UnexpectedObjectContentError):
+        except LookupError, TypeError, ValueError, UnexpectedObjectContentError:
             raise NetworkError(f"{address} sent a message that cannot be read") from None
 
 

@@ -17,7 +17,7 @@ from flwr.app import ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
 
 from fedauth.deployment.calls import ReplayingTrustee
-from fedauth.deployment.exchange import StreamingGrid
+from fedauth.deployment.exchange import StreamingGrid, Waiting
 from fedauth.federation.wrapped_grid import WrappedGrid
 from fedauth.flower_internals.transport import bytes_to_public_key, public_key_to_bytes
 from fedauth.ledger.records import Domain
@@ -46,22 +46,24 @@ class StockGrid(StreamingGrid, WrappedGrid):
         self._domain = domain
         self._keys: dict[int, bytes] = {}
         """In the order of their logins."""
-        self._asked: dict[str, int] = {}
+        self._asked: Waiting = {}
         self._next_try: dict[int, float] = {}
 
     def get_node_ids(self) -> Iterable[int]:
         return [node for key, node in self.logins().items() if key in self.admitted]
 
+    def connected(self) -> set[int]:
+        return {*self.inner.get_node_ids()}
+
     def logins(self) -> dict[bytes, int]:
         """Return each key's latest node: a restarted SuperNode's old id lingers for a while."""
-        connected, now = {*self.inner.get_node_ids()}, time.monotonic()
+        connected, now = self.connected(), time.monotonic()
         for node in connected:
             if self._next_try.get(node, now) <= now:
-                question = Message(RecordDict(), node, f"query.{LOGIN}")
-                for name in self.push_messages([question]):
-                    self._asked[name], self._next_try[node] = node, math.inf
-        for reply in self.pull_messages([*self._asked]) if self._asked else []:
-            self._note(self._asked.pop(reply.metadata.reply_to_message_id), reply)
+                self._asked |= self.post([Message(RecordDict(), node, f"query.{LOGIN}")])
+                self._next_try[node] = math.inf
+        for reply in self.answers(self._asked):
+            self._note(reply.metadata.src_node_id, reply)
         return {key: node for node, key in self._keys.items() if node in connected}
 
     def _note(self, node: int, reply: Message) -> None:

@@ -76,8 +76,11 @@ class LocalGrid(Grid):
         self._pushed |= pushed
         return list(pushed)
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        messages = [self._pushed.pop(name) for name in message_ids if name in self._pushed]
+    def pull_messages(  # type: ignore[override]
+        self, reply_to_message_ids: Iterable[str] | None = None
+    ) -> Iterable[Message]:
+        names = [*self._pushed] if reply_to_message_ids is None else reply_to_message_ids
+        messages = [self._pushed.pop(name) for name in names if name in self._pushed]
         # Threads pay off only where the work leaves the interpreter, as training does.
         training = any(message.metadata.message_type.startswith("train") for message in messages)
         return in_parallel(self.deliver, messages, self._workers if training else 1)

@@ -121,6 +121,7 @@ class LedgerStrategy(Strategy):
         train_config: ConfigRecord | None = None,
         evaluate_config: ConfigRecord | None = None,
         evaluate_fn: Evaluate | None = None,
+        should_stop: Callable[[int, Result], bool] | None = None,
     ) -> Result:
         """Run the rounds that are left. A device later than `timeout` is absent, not a cheat."""
         result, progress, self.timeout = Result(), self._progress, timeout
@@ -134,15 +135,17 @@ class LedgerStrategy(Strategy):
         if not done:
             self._evaluated(0)
 
-        arrays = pack(self.state.model)
+        arrays = result.arrays = pack(self.state.model)
         for number in range(done + 1, num_rounds + 1):
             messages = self.configure_train(number, arrays, train_config or ConfigRecord(), grid)
             with progress.stopwatch.stage("train"):
                 replies = grid.send_and_receive(messages, timeout=timeout)
             arrays, result.train_metrics_clientapp[number] = self.aggregate_train(number, replies)
+            result.arrays = arrays
+            if should_stop and should_stop(number, result):
+                break
         self.journal.write_model(self.state.model)
         self._spool = None
-        result.arrays = arrays
         return result
 
     def configure_train(

@@ -1,6 +1,7 @@
 """The base of a `Grid` that stands in front of another."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
@@ -25,8 +26,8 @@ class WrappedGrid(Grid):
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
         return self.inner.push_messages(messages)
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return self.inner.pull_messages(message_ids)
+    def pull_messages(self, *arguments: Any, **options: Any) -> Iterable[Message]:
+        return self.inner.pull_messages(*arguments, **options)
 
     def create_message(
         self,

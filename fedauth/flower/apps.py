@@ -13,6 +13,7 @@ from flwr.common import log
 from flwr.serverapp import Grid, ServerApp
 
 from fedauth.deployment.calls import TRUSTEE
+from fedauth.deployment.exchange import require_from_requester
 from fedauth.deployment.stock import LOGIN
 from fedauth.errors import InputError
 from fedauth.federation.messages import ROLL_CALL
@@ -61,6 +62,7 @@ def _answer(project: Path, message: Message, context: Context) -> Message:
     if "key" in context.node_config:
         from fedauth.flower import party
 
+        require_from_requester(message)
         return party.answer(config, message, context)
     if config.task_file:
         raise InputError("a real task needs SuperNodes that name a key in their --node-config")

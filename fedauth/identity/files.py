@@ -112,5 +112,5 @@ def parsing(path: Path) -> Iterator[None]:
     """Blame `path` for a missing or ill-formed field."""
     try:
         yield
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"{path}: a field is missing or damaged") from None

@@ -34,7 +34,7 @@ def read_secret(path: Path, form: Format, password: str) -> bytes:
     try:
         salt, nonce, sealed = (bytes.fromhex(fields[name]) for name in ("salt", "nonce", "sealed"))
         return _cipher(password, salt).decrypt(nonce, sealed, _label(form))
-    except (InvalidTag, KeyError, TypeError, ValueError):
+    except InvalidTag, KeyError, TypeError, ValueError:
         raise InputError(f"{path}: wrong password, or the file was altered") from None
 
 

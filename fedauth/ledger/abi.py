@@ -103,7 +103,7 @@ def decode_log(log: Log) -> Event:
     try:
         name, indexed, plain, version = _EVENTS[log.topics[:32]]
         return Event(name, decode(indexed, log.topics[32:]) + decode(plain, log.data), log, version)
-    except (KeyError, DecodingError):
+    except KeyError, DecodingError:
         raise LedgerError(f"a log in block {log.block} is not a fedauth contract's") from None
 
 
@@ -112,7 +112,7 @@ def explain(revert_data: bytes) -> str:
     try:
         error = _ERRORS[revert_data[:4]]
         decoded = decode(get_abi_input_types(error), revert_data[4:])
-    except (KeyError, DecodingError):
+    except KeyError, DecodingError:
         return f"it reverted with 0x{revert_data.hex()}"
     values = [value.hex() if isinstance(value, bytes) else value for value in decoded]
     return str(REASONS.get(error["name"], error["name"]).format(*values))

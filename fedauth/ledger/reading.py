@@ -90,7 +90,7 @@ class Reader:
             query: FilterParams = {"address": address(contract), "fromBlock": first, "toBlock": end}
             try:
                 yield from self._logs(query, single=end == first)
-            except (RefusalError, NoReplyError, TooLargeError):
+            except RefusalError, NoReplyError, TooLargeError:
                 # Nodes limit the range or the results, each in its own words, or just time out.
                 if end == first:
                     raise

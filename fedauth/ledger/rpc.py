@@ -82,7 +82,7 @@ class Node:
         def asking(eth: Eth) -> Answer | None:
             try:
                 return question(eth)
-            except (BlockNotFound, TransactionNotFound):
+            except BlockNotFound, TransactionNotFound:
                 return None
 
         return self.ask(asking)

@@ -18,7 +18,7 @@ def require_sound(store: BlockStore) -> None:
     with store.reading():
         try:
             fault = next(_faults(store), None)
-        except (KeyError, IndexError, TypeError, ValueError, RLPException):
+        except KeyError, IndexError, TypeError, ValueError, RLPException:
             fault = "a block cannot be read"
     if fault:
         raise DamagedChainError(f"{store.name}: damaged: {fault}; restore it from a copy")

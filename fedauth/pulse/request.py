@@ -35,7 +35,7 @@ class Request:
         try:
             content = AESGCM(key.channel).decrypt(self.nonce, self.sealed, _label(self.name))
             return Attempt.model_validate_json(content)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise SignatureError(
                 f"the request is malformed, altered or not made with {self.name}'s current key"
             ) from None

@@ -50,7 +50,7 @@ def encrypt(seeds: bytes, key: bytes, context: bytes) -> bytes:
 def decrypt(box: bytes, key: X25519PrivateKey, context: bytes) -> bytes | None:
     try:
         return _SUITE.decrypt(box, key, context)
-    except (InvalidTag, ValueError):
+    except InvalidTag, ValueError:
         return None
 
 

@@ -13,7 +13,7 @@ import pytest
 from coincurve import PublicKey
 from flwr.app import ArrayRecord, Message, RecordDict
 from flwr.clientapp import ClientApp
-from flwr.common.constant import TIMESTAMP_HEADER
+from flwr.common.constant import SUPERLINK_NODE_ID, TIMESTAMP_HEADER
 from flwr.proto.message_pb2 import ObjectTree, PullObjectRequest, PushObjectResponse
 from flwr.proto.node_pb2 import Node
 from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER, FLEET_HTTP_SIGNATURE_HEADER
@@ -121,6 +121,7 @@ def test_a_message_goes_to_a_node_and_back_and_leaves_nothing_behind(link):
         assert [reply.metadata.src_node_id] == list(link.grid.get_node_ids())
     assert reply.content["arrays"].to_numpy_ndarrays()[0].tolist() == [2, 5]
     assert (len(link.grid.state.object_store), len(link.grid.get_node_ids())) == (0, 0)
+    assert not link.grid.state.message_store
 
 
 def test_each_reply_is_passed_on_and_forgotten_before_the_next_arrives(link):
@@ -130,7 +131,7 @@ def test_each_reply_is_passed_on_and_forgotten_before_the_next_arrives(link):
         assert ada.answer()
         first = next(replies)
         assert link.grid.state.object_store.get(first.metadata.message_id) is None
-        assert link.grid.state.num_message_res() == 0
+        assert not link.grid.state.get_messages(dst_node_id=SUPERLINK_NODE_ID)
         assert ben.answer()
         [second] = replies
     link.admit([ADA.public_key()])
@@ -323,8 +324,44 @@ def test_objects_that_nest_without_end_do_not_stop_the_requester(link, monkeypat
 def test_a_message_that_flower_has_dropped_leaves_its_node_absent(link):
     with connected(link):
         waiting = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=0)
-        link.grid.state.message_ins_store.clear()
+        link.grid.state.cancel_messages(run_id=link.grid.run.run_id)
         assert [*waiting] == []
+
+
+def test_only_the_first_reply_of_the_node_that_was_asked_counts(link):
+    link.admit([ADA.public_key(), BEN.public_key()])
+    with connected(link) as ada, connected(link, BEN) as ben:
+        by_node = {message.metadata.dst_node_id: message for message in to_every_node(link, [1.0])}
+        replies = link.grid.send_and_receive(by_node.values(), timeout=0)
+        for sender, value in (ben, 5), (ada, 6), (ada, 7):
+            reply = reply_with(by_node[ada._node.node_id], {"a": np.array([value])})
+            vars(reply.metadata)["_src_node_id"] = sender._node.node_id
+            sender._send(sender._node, reply)
+        assert [reply.content["arrays"]["a"].numpy().tolist() for reply in replies] == [[6]]
+    link.admit([ADA.public_key()])
+
+
+def test_a_node_declines_a_message_from_another_node(link, caplog):
+    link.admit([ADA.public_key(), BEN.public_key()])
+    with connected(link) as ada, connected(link, BEN) as ben:
+        replies = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=0)
+        assert ada.answer()
+        forged = Message(
+            RecordDict({"arrays": pack({"a": np.ones(1)})}), ada._node.node_id, "train"
+        )
+        vars(forged.metadata)["_src_node_id"] = ben._node.node_id
+        ben._send(ben._node, forged)
+        assert ada.answer()
+        assert "not from the requester" in caplog.text
+        assert len([*replies]) == 1
+    link.admit([ADA.public_key()])
+
+
+def test_nobody_waits_for_a_node_that_has_gone(link, monkeypatch):
+    monkeypatch.setattr("fedauth.deployment.exchange.MEANWHILE", 0)
+    with connected(link):
+        replies = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=30)
+    assert [reply.error.reason for reply in replies] == ["it has gone"]
 
 
 def test_time_that_the_requester_spends_on_the_chain_is_not_held_against_a_node(link, monkeypatch):
