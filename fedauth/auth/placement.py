@@ -13,7 +13,7 @@ def elsewhere(windows: Floats, rng: np.random.Generator) -> Floats:
     up = windows[..., GRAVITY].mean(axis=1)
     up /= np.linalg.norm(up, axis=1, keepdims=True) + 1e-9
     offsets = rng.normal(0, _SIDEWAYS, up.shape) + up * rng.normal(0, _UPWARDS, (len(up), 1))
-    return flipped(shifted(windows, offsets), rng.choice([-1, 1], up.shape))
+    return flipped(shifted(windows, offsets), rng.choice([-1.0, 1.0], up.shape))
 
 
 def shifted(windows: Floats, offsets: Floats) -> Floats:

@@ -79,7 +79,7 @@ class ForestMatcher:
             self.update(name, own)
 
     def update(self, name: str, templates: Floats) -> None:
-        gamma = _SVDD_GAMMA / max(templates.var(axis=0).sum(), 1e-12)
+        gamma = _SVDD_GAMMA / np.maximum(templates.var(axis=0).sum(), 1e-12)
         self._detectors[name] = OneClassSVM(gamma=gamma, nu=0.05).fit(templates)
 
     def score(self, name: str, probes: Floats) -> Floats:

@@ -59,6 +59,16 @@ def test_wrapped_it_trains_pays_and_resumes_as_it_does_alone(tmp_path):
         assert stored[0] == stored[1]
 
 
+def test_it_stops_when_asked_and_can_carry_on(tmp_path):
+    with toy(tmp_path, 3) as task:
+        strategy, grid = parts(task)
+        result = strategy.start(grid, pack(START), 3, should_stop=lambda number, _: number == 2)
+        assert ([*result.train_metrics_clientapp], task.shares()) == ([1, 2], [2, 2, 2])
+        np.testing.assert_array_equal(unpack(result.arrays)["w"], strategy.state.model["w"])
+        task.run()
+        assert task.shares() == [3, 3, 3]
+
+
 def test_a_wrapper_that_changes_the_published_model_is_told_so(tmp_path):
     with toy(tmp_path, 2) as task:
         strategy, grid = parts(task)

@@ -35,7 +35,7 @@ class TrusteeKey:
     @property
     def card(self) -> str:
         """Both public keys in hex, for a task file."""
-        return (PublicKey.from_secret(self.wallet.secret).format() + self.public.key).hex()
+        return bytes.hex(PublicKey.from_secret(self.wallet.secret).format() + self.public.key)
 
     def seat(self, ledger: LedgerView) -> tuple[int, bytes]:
         """Return which of a task's trustees this is, and the secret that only the two share."""

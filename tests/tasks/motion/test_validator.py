@@ -90,12 +90,17 @@ def mixed(share):
         {"steps": 5},
         {"epochs": 2, "learning_rate": 0.001},
         {"clip": 1, "gradient_noise": 0.005},
-        {"clip": 1, "gradient_noise": 0.05},
     ],
 )
 def test_honest_work_passes_with_any_settings(setting):
     round = Round(**setting)
     assert round.failures(round.train()) == []
+
+
+def test_the_limit_on_skew_follows_the_noise_though_that_drowns_the_hidden_layer():
+    round = Round(clip=1, gradient_noise=0.05)
+    failures = {name for seed in range(6) for name in round.failures(round.train(seed=seed))}
+    assert {"hidden bias"} <= failures <= {"hidden bias", "hidden weights"}
 
 
 @pytest.mark.parametrize(
