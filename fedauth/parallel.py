@@ -3,12 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from joblib import cpu_count
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 Progress = Callable[[str, int, int], None]
 """Is told a stage's name, how much of it is done, and out of how much."""
@@ -23,14 +19,14 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def in_parallel(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int
-) -> Iterator[_Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
     """Like `map`, on threads. It never runs far ahead of its reader, so results can be large."""
     if workers == 1:
         yield from map(work, items)
         return
-    pending: deque[Future[_Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
             pending.append(pool.submit(work, item))

@@ -10,18 +10,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fedauth.errors import FedauthError, InputError
 from fedauth.neighbours import claim, neighbours
 from fedauth.nesting import parse_toml
 from fedauth.settings import Settings, flatten
 
-Plugin = TypeVar("Plugin", bound=Settings)
 _SPELLING = re.compile(r"(?:(?P<file>.+?\.py):)??(?P<name>[\w-]+)\s*(?:\((?P<options>.*)\))?")
 
 
-def load(spelling: str, built_in: Mapping[str, type[Plugin]], base: type[Any]) -> Plugin:
+def load[Plugin: Settings](
+    spelling: str, built_in: Mapping[str, type[Plugin]], base: type[Any]
+) -> Plugin:
     """Return the plugin that `spelling` names. A user's file is run, like any Python script."""
     kind = re.sub(r"\B(?=[A-Z])", " ", base.__name__).lower()
     name, options = split_options(spelling)

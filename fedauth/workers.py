@@ -17,13 +17,11 @@ from itertools import count, islice
 from multiprocessing.connection import wait
 from tempfile import TemporaryFile
 from traceback import format_exc
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 from fedauth.errors import FedauthError
 from fedauth.parallel import in_parallel
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _JOBS_EACH = 3  # so that a worker has its next job while this process waits for a core
 _WORD = 8  # bytes: one job's number, which a pipe never splits
 
@@ -35,10 +33,12 @@ class Workers:
     count: int = 1
 
     @staticmethod
-    def of(workers: "int | Workers") -> "Workers":
+    def of(workers: int | Workers) -> Workers:
         return Workers(workers) if isinstance(workers, int) else workers
 
-    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Like `map`, but never far ahead of its reader. Processes must be able to pickle both."""
         return in_parallel(work, items, self.count)
 
@@ -67,11 +67,11 @@ class Processes(Workers):
                 stack.enter_context(TemporaryFile(buffering=0))
                 for _ in range(_JOBS_EACH * self.count + 1)
             )
-            self._jobs, self._post = map(opened, os.pipe(), ("rb", "wb"))
-            self._done, self._report = map(opened, os.pipe(), ("rb", "wb"))
+            self._jobs, self._post = map(opened, os.pipe(), ("rb", "wb"), strict=True)
+            self._done, self._report = map(opened, os.pipe(), ("rb", "wb"), strict=True)
             self._lifelines = set[int]()
             for _ in range(self.count):
-                lifeline, held = map(opened, os.pipe(), ("rb", "wb"))
+                lifeline, held = map(opened, os.pipe(), ("rb", "wb"), strict=True)
                 if not (child := os.fork()):
                     try:
                         self._serve()
@@ -87,7 +87,9 @@ class Processes(Workers):
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         for job in [*self._pending]:  # of a map whose reader gave up
             self._await(job)
         self._maps += 1

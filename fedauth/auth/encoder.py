@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -33,7 +33,6 @@ _CLIP = 5  # standard deviations
 _BATCH = 512
 _MIRRORED = 32  # windows, to see which statistics a mirror changes
 
-Flat = TypeVar("Flat", Floats, Wire)
 Recurrence = Callable[[Tensor, Tensor], Tensor]
 """From the input's part in an LSTM layer's gates, and the weights of its state, to its states."""
 
@@ -123,7 +122,7 @@ class Encoder:
         parts = weights.split_with_sizes([math.prod(shape) for shape in shapes.values()])
         return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
 
-    def layers(self, flat: Flat) -> dict[str, Flat]:
+    def layers[Flat: (Floats, Wire)](self, flat: Flat) -> dict[str, Flat]:
         """The same for an array, or for an update that only the gate's measurements can read."""
         shapes = self.shapes
         ends = accumulate(map(math.prod, shapes.values()))

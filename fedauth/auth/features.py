@@ -45,7 +45,7 @@ class Features:
         return np.concatenate([self.recorded, self.aligned, self.rhythm], axis=1)
 
     @classmethod
-    def join(cls, parts: Sequence["Features"]) -> Self:
+    def join(cls, parts: Sequence[Features]) -> Self:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(field) for field in fields))
 

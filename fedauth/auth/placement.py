@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedauth.arrays import Floats
+from fedauth.arrays import Floats, Ints
 from fedauth.signals.channels import ACCELERATION, GRAVITY, RATE, ROTATION
 
 _SIDEWAYS, _UPWARDS = 0.05, 0.08  # m: the spread of a shift, and its further spread along gravity
@@ -13,7 +13,7 @@ def elsewhere(windows: Floats, rng: np.random.Generator) -> Floats:
     up = windows[..., GRAVITY].mean(axis=1)
     up /= np.linalg.norm(up, axis=1, keepdims=True) + 1e-9
     offsets = rng.normal(0, _SIDEWAYS, up.shape) + up * rng.normal(0, _UPWARDS, (len(up), 1))
-    return flipped(shifted(windows, offsets), rng.choice([-1.0, 1.0], up.shape))
+    return flipped(shifted(windows, offsets), rng.choice([-1, 1], up.shape))
 
 
 def shifted(windows: Floats, offsets: Floats) -> Floats:
@@ -28,7 +28,7 @@ def shifted(windows: Floats, offsets: Floats) -> Floats:
     return moved
 
 
-def flipped(windows: Floats, signs: Floats) -> Floats:
+def flipped(windows: Floats, signs: Ints | Floats) -> Floats:
     """Negate the axes whose `signs`, (n, 3), are -1. Two turn the phone over; three are iOS's."""
     handedness = signs.prod(axis=1, keepdims=True)  # rotation is a pseudovector
     return windows * np.hstack([signs, signs * handedness, signs], dtype=np.float32)[:, None]

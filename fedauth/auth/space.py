@@ -42,7 +42,7 @@ class Located:
         return type(self)(*(field[rows] for field in vars(self).values()))
 
     @classmethod
-    def join(cls, parts: Sequence["Located"]) -> Self:
+    def join(cls, parts: Sequence[Located]) -> Self:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(field) for field in fields))
 

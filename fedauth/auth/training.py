@@ -68,12 +68,12 @@ class LocalTrainer:
             models |= zip(plans, self._descend([*plans.values()], on), strict=True)
         return [models[index] for index in range(len(devices))]
 
-    def _plan(self, data: LocalData) -> "_Plan":
+    def _plan(self, data: LocalData) -> _Plan:
         count = len(data.features)
         steps = [*_steps(count, self.settings, data.rng)]
         return _Plan(data, np.broadcast_to(data.codes, (count, EMBEDDING)), steps)
 
-    def _descend(self, plans: Sequence["_Plan"], on: str) -> Floats:
+    def _descend(self, plans: Sequence[_Plan], on: str) -> Floats:
         settings = self.settings
 
         def stack(parts: Sequence[Floats | Ints | Tensor]) -> Tensor:

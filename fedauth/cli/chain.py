@@ -72,7 +72,7 @@ def deploy(
 
 def _deploy_simulation(
     file: str | None, asked: dict[str, Any], out: Path, rpc: str | None, max_fee: float | None
-) -> "Location":
+) -> Location:
     from fedauth.examples import find_example
     from fedauth.settings import read_toml
     from fedauth.simulation.contract import deploy_scenario
@@ -131,7 +131,7 @@ def status(directory: Directory, rpc: Rpc = None, as_json: Json = False) -> None
         typer.echo(f"{identity}  {device.trust:.3f}  {share:>9}  {earned}{note}")
 
 
-def _rules(terms: "Terms", version: int) -> dict[str, str]:
+def _rules(terms: Terms, version: int) -> dict[str, str]:
     from fedauth.ledger.terms import ONE, show_ether
 
     facts = {"forgetting": f"{terms.forgetting / ONE:g}"}

@@ -129,7 +129,7 @@ def close(
 @contextmanager
 def _paying(
     directory: Path, key: Path | None, rpc: str | None, max_fee: float | None
-) -> Iterator[tuple["Ledger", "Wallet"]]:
+) -> Iterator[tuple[Ledger, Wallet]]:
     from fedauth.ledger.directory import open_ledger
 
     with open_ledger(directory, rpc, max_fee=max_fee) as ledger:
@@ -140,7 +140,7 @@ def _paying(
 @contextmanager
 def _ending(
     directory: Path, key: Path | None, rpc: str | None, max_fee: float | None
-) -> Iterator["Ledger"]:
+) -> Iterator[Ledger]:
     """Open a contract as its requester, unless a run is using it."""
     from fedauth.ledger.directory import LOCK_FILE
     from fedauth.storage import locked
@@ -154,7 +154,7 @@ def _ending(
     show_fees(ledger.spent)
 
 
-def show_fees(cost: "Cost") -> None:
+def show_fees(cost: Cost) -> None:
     from fedauth.ledger.terms import show_ether
 
     if cost.gas:

@@ -83,7 +83,7 @@ def fetch(
     typer.echo(path)
 
 
-def _facts(found: "Survey") -> dict[str, str]:
+def _facts(found: Survey) -> dict[str, str]:
     sensors = [
         " in ".join([f"{sensor} at {rate:g} Hz", *found.units.get(sensor, [])[:1]])
         for sensor, rate in found.rates.items()

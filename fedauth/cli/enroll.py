@@ -77,7 +77,7 @@ def enroll(
         )
 
 
-def _outlook(profile: "Profile") -> Iterator[str]:
+def _outlook(profile: Profile) -> Iterator[str]:
     if enrolled := profile.enrolled:
         slow, fast = enrolled.coverage.steps_a_minute
         yield (

@@ -86,7 +86,7 @@ def join(
         )
 
 
-def _print_terms(device: "Participant") -> None:
+def _print_terms(device: Participant) -> None:
     from fedauth.ledger.terms import show_ether
 
     ledger, agreed = device.ledger, device.invitation.agreement
@@ -108,7 +108,7 @@ def _print_terms(device: "Participant") -> None:
     print_facts(facts)
 
 
-def _bond(terms: "Terms") -> str:
+def _bond(terms: Terms) -> str:
     from fedauth.ledger.terms import ONE, show_ether
 
     if not terms.bond:
@@ -120,7 +120,7 @@ def _bond(terms: "Terms") -> str:
     )
 
 
-def _privacy(terms: "Terms", agreed: "Agreement") -> dict[str, str]:
+def _privacy(terms: Terms, agreed: Agreement) -> dict[str, str]:
     if not terms.trustees:
         return {"updates": "OPEN: the requester reads each one, which tells of your data"}
     noise = f"ε = {agreed.epsilon:.3g} over all rounds" if terms.noise else "none"

@@ -60,7 +60,7 @@ RequesterKeyFile = Annotated[
 ]
 
 
-def reading_settings(assignments: list[str] | None) -> "ReadingSettings":
+def reading_settings(assignments: list[str] | None) -> ReadingSettings:
     """Return what a `Reading` option asks for."""
     from fedauth.data import ReadingSettings
 

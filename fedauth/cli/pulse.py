@@ -162,8 +162,8 @@ def evaluate(
 
 
 def _evidence(
-    path: Path, settings: "PulseSettings", rate: float | None, columns: list[str] | None
-) -> "Evidence":
+    path: Path, settings: PulseSettings, rate: float | None, columns: list[str] | None
+) -> Evidence:
     from fedauth.pulse.recordings import CsvLayout, read_recording
     from fedauth.pulse.windows import gather_evidence
 
@@ -177,7 +177,7 @@ def _evidence(
     return evidence
 
 
-def _report(table: "pl.DataFrame", remarks: list[str], as_json: bool) -> None:
+def _report(table: pl.DataFrame, remarks: list[str], as_json: bool) -> None:
     import polars as pl
 
     if as_json:

@@ -125,7 +125,7 @@ def detect(
     raise typer.Exit(1 if found.alarms or found.thief_delay else 0)
 
 
-def _join(log: Path, applications: Path | None, t4: Path | None, asked: dict[str, Any]) -> "Joined":
+def _join(log: Path, applications: Path | None, t4: Path | None, asked: dict[str, Any]) -> Joined:
     from fedauth.sherlock.join import join
     from fedauth.sherlock.settings import JoinSettings
     from fedauth.sherlock.tables import read_clues

@@ -35,7 +35,7 @@ def fresh_directory(label: str) -> Path:
 
 
 @contextmanager
-def progress_bars(*, notes: bool = True) -> Iterator["Progress"]:
+def progress_bars(*, notes: bool = True) -> Iterator[Progress]:
     """Show the library's notes, and yield a function that moves a bar for each stage."""
     from rich import progress
     from rich.console import Console
@@ -102,7 +102,7 @@ def print_table(
         typer.echo("  ".join(padded).rstrip())
 
 
-def print_results(results: "Results") -> None:
+def print_results(results: Results) -> None:
     """Print what was run, how good the model is, who was paid, and why others were not."""
     from fedauth.app.overview import Overview
 

@@ -30,7 +30,7 @@ def ask_password(path: Path, *, new: bool = False) -> str:
     return ask_secret("password", path, new=new)
 
 
-def read_requester(key: Path) -> "Wallet":
+def read_requester(key: Path) -> Wallet:
     from fedauth.identity import Wallet
     from fedauth.identity.files import read_key
 
@@ -39,7 +39,7 @@ def read_requester(key: Path) -> "Wallet":
 
 def open_as_requester(
     directory: Path, key: Path | None, rpc: str | None, *, max_fee: float | None = None
-) -> "AbstractContextManager[Ledger]":
+) -> AbstractContextManager[Ledger]:
     """Open a directory's contract with the requester's key file, or else with its seed."""
     from fedauth.ledger.directory import open_ledger
     from fedauth.ledger.seed import simulated_requester
@@ -48,7 +48,7 @@ def open_as_requester(
     return open_ledger(directory, rpc, wallet, max_fee=max_fee)
 
 
-def read_payer(directory: Path, key: Path | None) -> "Wallet":
+def read_payer(directory: Path, key: Path | None) -> Wallet:
     """Return the wallet in a key file of any kind, or else that of a simulation's requester."""
     from fedauth.identity.files import read_wallet
     from fedauth.ledger.seed import simulated_requester

@@ -88,9 +88,7 @@ def watch(
     raise typer.Exit(1 if alarms else 0)
 
 
-def _sherlock(
-    paths: list[Path], reading: "ReadingSettings", settings: "MonitorSettings"
-) -> "Monitor":
+def _sherlock(paths: list[Path], reading: ReadingSettings, settings: MonitorSettings) -> Monitor:
     from fedauth.auth.features import usable_windows
     from fedauth.auth.monitor import HOP, Monitor
     from fedauth.auth.settings import ModelSettings

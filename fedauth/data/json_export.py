@@ -74,7 +74,7 @@ class JsonExport:
         stated = {sensor: SENSOR_LOGGER.units.get(sensor) for sensor in tracks}
         return read_log(Log(self.source, SENSOR_LOGGER, tracks, stated, ios), self.settings)
 
-    def _records(self) -> "_Records":
+    def _records(self) -> _Records:
         records = _Records(self.source)
         with self.file.open() as stream:
             try:
@@ -91,7 +91,7 @@ class _Records:
     """Keeps the motion and the signs as the records are parsed, and nothing of any other."""
 
     source: str
-    samples: dict[str, "array[float]"] = field(
+    samples: dict[str, array[float]] = field(
         default_factory=lambda: defaultdict(lambda: array("d"))
     )
     """Time, x, y and z of one sample after another, under each sensor's name in lower case."""

@@ -38,7 +38,7 @@ _WORST = {"least_paid_honest", "profit_least_honest"}  # of any seed, not the me
 _UNMENTIONED = {"data": "synthetic", "attack": "none", "attackers": 0, "defense": "poq", "seed": 0}
 
 
-def analyses(cells: Sequence[Finished]) -> list["Analysis"]:
+def analyses(cells: Sequence[Finished]) -> list[Analysis]:
     """Return an analysis for each headline metric. Tasks that share one are compared."""
     tasks = [cell.labels.get("task", DEFAULT_TASK) for cell in cells]
     shown = {

@@ -157,4 +157,4 @@ class _Drawer:
             shown = self.style.label(value)
             return shown if axis in CORE else f"{self.style.label(axis)} = {shown}"
 
-        return ", ".join(map(word, axes, values))
+        return ", ".join(map(word, axes, values, strict=True))

@@ -27,7 +27,7 @@ class Style(Settings):
                 f'{path}: [report] takes columns = ["name"] and labels = {{ "name" = "text" }}'
             ) from None
 
-    def overridden(self, other: "Style") -> "Style":
+    def overridden(self, other: Style) -> Style:
         return Style(columns=other.columns or self.columns, labels=self.labels | other.labels)
 
     def label(self, name: object, otherwise: str = "") -> str:

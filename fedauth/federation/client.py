@@ -60,7 +60,7 @@ class Request:
     encoding: Encoding | None
 
     @classmethod
-    def of(cls, content: RecordDict) -> "Request":
+    def of(cls, content: RecordDict) -> Request:
         sent = ((n, a.dtype, a.shape, a.stype, a.data) for n, a in only_arrays(content).items())
         asked = Encoding.asked_in(content.config_records[CONFIG])
         return cls(round_of(content), *_read(asked, *sent))

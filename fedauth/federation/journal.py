@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -30,7 +30,6 @@ UPDATES_FOLDER, MEASUREMENTS_FOLDER = "updates", "measurements"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _CHECKPOINT, _ROUND, _PARENT = Format("checkpoint", 1), Format("round", 1), Format("parent", 1)
 _MEASUREMENTS = Format("measurements", 1, checksum="required")
-_Stored = TypeVar("_Stored", bound=BaseModel)
 
 
 class JournalEntry(BaseModel):
@@ -234,7 +233,7 @@ def _plain(entry: JournalEntry) -> Any:
     return json.loads(entry.model_dump_json())
 
 
-def _validated(kind: type[_Stored], stored: Any, path: Path) -> _Stored:
+def _validated[Stored: BaseModel](kind: type[Stored], stored: Any, path: Path) -> Stored:
     try:
         return kind.model_validate(stored)
     except ValidationError:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from fedauth.errors import InputError, LedgerError, NotReadyError
 from fedauth.federation.journal import CHECKPOINT_FILE, Journal, JournalEntry
@@ -15,7 +14,6 @@ from fedauth.ledger.ledger import AbandonedError, BehindError, Ledger
 from fedauth.ledger.records import Record
 from fedauth.ledger.writer import RefusedError as ContractRefusedError
 
-_Result = TypeVar("_Result")
 _PAUSE = 0.5  # seconds
 _MOST_LOSSES = 20  # during one step
 
@@ -29,10 +27,10 @@ class Settlement:
         self._keys = KeyChanges(ledger, journal.directory)
         self._started: tuple[int, bytes] | None = None
 
-    def after(self, number: int, read: Callable[[], _Result]) -> _Result:
+    def after[Result](self, number: int, read: Callable[[], Result]) -> Result:
         """Read a chain that has all of the journal's rounds up to this one, and their keys."""
 
-        def checked() -> _Result:
+        def checked() -> Result:
             if not self._has_ended(number) or self._keys.are_lost(number + 1):
                 raise BehindError(f"the chain lacks round {number}, or a key")
             return read()
@@ -48,11 +46,13 @@ class Settlement:
 
         return self.after(number - 1, read)
 
-    def in_round(self, number: int, parent_hash: bytes, step: Callable[[], _Result]) -> _Result:
+    def in_round[Result](
+        self, number: int, parent_hash: bytes, step: Callable[[], Result]
+    ) -> Result:
         """See that the chain has started a round, and then do something that relies on it."""
         self._started = number, parent_hash
 
-        def started() -> _Result:
+        def started() -> Result:
             self._start(number, parent_hash)
             try:
                 return step()
@@ -63,7 +63,7 @@ class Settlement:
 
         return self.patiently(lambda: self._persisting(number, started))
 
-    def patiently(self, step: Callable[[], _Result]) -> _Result:
+    def patiently[Result](self, step: Callable[[], Result]) -> Result:
         """Do a step again for as long as a trustee is not ready for it."""
         end, trouble = None, ""
         while True:
@@ -134,7 +134,7 @@ class Settlement:
                     f"{self.journal.directory} holds; get the budget back with `chain close`"
                 )
 
-    def _persisting(self, number: int, step: Callable[[], _Result]) -> _Result:
+    def _persisting[Result](self, number: int, step: Callable[[], Result]) -> Result:
         """Do a step, and if the chain lacks what came before round `number`, send that again."""
         for losses in range(_MOST_LOSSES + 1):
             try:

@@ -8,15 +8,13 @@ from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TypeVar, cast
+from typing import IO, cast
 
 import numpy as np
 
 from fedauth.errors import StorageError
 from fedauth.federation.weights import Shapes, shapes_of
 from fedauth.storage import Arrays
-
-_Value = TypeVar("_Value")
 
 
 class Spool(Mapping[str, Arrays]):
@@ -75,7 +73,7 @@ class _File:
                 self._file.readinto(array.ravel().data)
         return weights
 
-    def __reduce__(self) -> tuple[Callable[[Path], "_File"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Callable[[Path], _File], tuple[Path]]:
         """Workers are forked only on Linux, where even a file with no name has a path."""
         return _reopened, (Path(f"/proc/{os.getpid()}/fd/{self._file.fileno()}"),)
 
@@ -84,13 +82,13 @@ def _reopened(path: Path) -> _File:
     return _File(path.open("rb"))
 
 
-class Lookup(Mapping[str, _Value]):
+class Lookup[Value](Mapping[str, Value]):
     """Values by their sender, each made when it is asked for."""
 
-    def __init__(self, senders: Iterable[str], make: Callable[[str], _Value]) -> None:
+    def __init__(self, senders: Iterable[str], make: Callable[[str], Value]) -> None:
         self._senders, self._make = dict.fromkeys(senders), make
 
-    def __getitem__(self, sender: str) -> _Value:
+    def __getitem__(self, sender: str) -> Value:
         if sender not in self._senders:
             raise KeyError(sender)
         return self._make(sender)

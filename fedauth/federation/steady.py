@@ -1,14 +1,11 @@
 """Several readings of a chain that belong together, though it may be reorganised between them."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from fedauth.ledger.chain import Chain, SupersededError
 
-_Reading = TypeVar("_Reading")
 
-
-def steadily(chain: Chain, read: Callable[[], _Reading]) -> _Reading:
+def steadily[Reading](chain: Chain, read: Callable[[], Reading]) -> Reading:
     """Return what `read` does, from a call during which the chain lost none of its blocks."""
     if chain.final:
         return read()

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 import psutil
 
-_Item = TypeVar("_Item")
 _SAMPLING = 0.1  # seconds between looks at the memory, in a stage that runs for every reply
 
 
@@ -41,7 +39,7 @@ class Stopwatch:
             self._sampled[name] = wall
             cost.megabytes = max(cost.megabytes, self._process.memory_info().rss / 1e6)
 
-    def awaiting(self, name: str, items: Iterable[_Item]) -> Iterator[_Item]:
+    def awaiting[Item](self, name: str, items: Iterable[Item]) -> Iterator[Item]:
         """Pass a stream on, and count the time spent waiting for it as a stage."""
         stream = iter(items)
         while True:

@@ -82,7 +82,7 @@ class Layout:
         return cls(model, [name for name in finite if name not in statistics], statistics)
 
     @property
-    def of_statistics(self) -> "Layout":
+    def of_statistics(self) -> Layout:
         """The layout whose vector holds the statistics."""
         return Layout(self.model, self.statistics, ())
 

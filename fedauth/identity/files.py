@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
 
 from coincurve import PrivateKey
 from cryptography.exceptions import InvalidTag
@@ -19,8 +18,6 @@ from fedauth.identity.scheme import DeviceKey, KeyCentre, KeyRequest, PartialKey
 from fedauth.identity.vault import read_secret, write_secret
 from fedauth.identity.wallet import Wallet
 from fedauth.storage import Format, write_atomically
-
-Key = TypeVar("Key", KeyCentre, SecretValue, DeviceKey, Wallet)
 
 _FORMATS = {
     KeyCentre: Format("key centre", 1),
@@ -33,13 +30,17 @@ _PARTIAL = Format("partial key", 1)
 _NONCE = bytes(12)  # each partial key is sealed under a key of its own
 
 
-def write_key(path: Path, key: Key, password: str) -> None:
+def write_key[Key: (KeyCentre, SecretValue, DeviceKey, Wallet)](
+    path: Path, key: Key, password: str
+) -> None:
     """Store a key centre, a secret value, a device's key or a requester's wallet."""
     content = json.dumps(asdict(key), default=bytes.hex).encode()
     write_secret(unused(path), _FORMATS[type(key)], content, password)
 
 
-def read_key(path: Path, kind: type[Key], password: str) -> Key:
+def read_key[Key: (KeyCentre, SecretValue, DeviceKey, Wallet)](
+    path: Path, kind: type[Key], password: str
+) -> Key:
     """Read what `write_key` stored, such as `read_key(path, DeviceKey, password)`."""
     stored = json.loads(read_secret(path, _FORMATS[kind], password))
     binary = {name: bytes.fromhex(text) for name, text in stored.items() if name != "identity"}

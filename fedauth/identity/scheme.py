@@ -105,7 +105,7 @@ def generate_private_key(centre_key: bytes, partial: PartialKey, value: SecretVa
 def generate_public_key(centre_key: bytes, identity: str, public_part: bytes) -> bytes:
     """PKeyGen: derive an identity's public key from public values alone."""
     offset = _point(centre_key).multiply(_binding(centre_key, identity, public_part))
-    return PublicKey.combine_keys([_point(public_part), offset]).format()
+    return bytes(PublicKey.combine_keys([_point(public_part), offset]).format())
 
 
 def sign(digest: bytes, key: DeviceKey) -> bytes:

@@ -34,7 +34,7 @@ class Cost:
     gas: int = 0
     fee: int = 0  # wei
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(self.gas + other.gas, self.fee + other.fee)
 
 

@@ -20,12 +20,12 @@ class Bid:
     price: int
 
     @classmethod
-    def first(cls, base_fee: int, suggested_tip: int, cap: int) -> "Bid":
+    def first(cls, base_fee: int, suggested_tip: int, cap: int) -> Bid:
         """Offer a modest tip, and enough for the base fee to double."""
         tip = min(suggested_tip, max(FIRST_TIP, base_fee), cap)
         return cls(tip, min(tip + 2 * base_fee, cap))
 
-    def raised(self, base_fee: int, cap: int) -> "Bid | None":
+    def raised(self, base_fee: int, cap: int) -> Bid | None:
         """Return an offer that nodes take in place of this one, if the cap leaves room for it."""
         least_tip, least_price = (amount + amount // 8 + 1 for amount in (self.tip, self.price))
         tip = max(2 * self.tip, GWEI)

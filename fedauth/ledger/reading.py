@@ -17,7 +17,7 @@ from web3.types import BlockData, FilterParams, LogReceipt, TxReceipt
 
 from fedauth.errors import LedgerError
 from fedauth.ledger.chain import Cost, Log, Receipt, TooLargeError
-from fedauth.ledger.rpc import Answer, Node, NoReplyError, RefusalError, attempts
+from fedauth.ledger.rpc import Node, NoReplyError, RefusalError, attempts
 
 LOG_SPAN = 10_000  # the most blocks in one query
 _LACKS_BLOCK = re.compile(r"(?i)header|block|trie|state")  # as nodes put it
@@ -50,7 +50,7 @@ class Reader:
     def block(self, number: int) -> Block | None:
         return self.node.find(lambda eth: _block(eth.get_block(number)))
 
-    def at_head(self, question: Callable[[Eth, BlockNumber], Answer]) -> Answer:
+    def at_head[Answer](self, question: Callable[[Eth, BlockNumber], Answer]) -> Answer:
         """Ask about the state after the latest block."""
         head = self.latest().number
         for _ in attempts(self.node.patience):
@@ -99,7 +99,7 @@ class Reader:
             else:
                 first = end + 1
 
-    def patiently(self, question: Callable[[], Answer | None], lacking: str) -> Answer:
+    def patiently[Answer](self, question: Callable[[], Answer | None], lacking: str) -> Answer:
         """Ask for something that the chain is known to have."""
         for _ in attempts(self.lag):
             if (answer := question()) is not None:

@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import unquote, urlsplit
 
 import requests
@@ -16,8 +16,6 @@ from web3.types import RPCEndpoint, RPCResponse
 
 from fedauth.errors import InputError, LedgerError
 from fedauth.ledger.chain import RevertError, TooLargeError
-
-Answer = TypeVar("Answer")
 
 LONGEST_PAUSE = 2.0  # seconds between attempts
 _QUIET = 3.0  # seconds of waiting that go unreported
@@ -50,7 +48,7 @@ class Node:
         # None of the default middleware, which looks names up and makes requests of its own.
         self._eth = Web3(self._provider, middleware=[ExtraDataToPOAMiddleware]).eth
 
-    def ask(self, question: Callable[[Eth], Answer], *, hasty: bool = False) -> Answer:
+    def ask[Answer](self, question: Callable[[Eth], Answer], *, hasty: bool = False) -> Answer:
         """Put a question to the node. If `hasty`, only a rate limit is waited out."""
         report = time.monotonic() + _QUIET
         for tries, _ in enumerate(attempts(self.patience)):
@@ -76,7 +74,7 @@ class Node:
                 report = float("inf")
         raise failure
 
-    def find(self, question: Callable[[Eth], Answer]) -> Answer | None:
+    def find[Answer](self, question: Callable[[Eth], Answer]) -> Answer | None:
         """Ask for a block, transaction or receipt that the node may not have."""
 
         def asking(eth: Eth) -> Answer | None:

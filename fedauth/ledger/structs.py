@@ -29,7 +29,7 @@ def pack_terms(terms: Terms, version: int) -> Struct:
     return astuple(terms)[:6] if version == 1 else astuple(terms)
 
 
-def pack_record(record: "Record") -> Struct:
+def pack_record(record: Record) -> Struct:
     claim = record.claim
     signed = identity_bytes(claim.identity), claim.account.lower(), claim.update_hash, claim.time
     verdict = pack_mae(record.mae), bool(record.valid), int(record.grade), int(record.weight)
@@ -47,7 +47,7 @@ def folds(records: Sequence[Struct]) -> list[bytes]:
     return found[::-1]
 
 
-def pack_enrolment(enrolment: "Enrolment") -> Struct:
+def pack_enrolment(enrolment: Enrolment) -> Struct:
     identity, signature = identity_bytes(enrolment.identity), pack_signature(enrolment.signature)
     return identity, enrolment.account.lower(), enrolment.public_part, signature
 

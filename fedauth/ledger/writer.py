@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from fedauth.errors import LedgerError
 from fedauth.identity import Wallet
@@ -61,12 +61,7 @@ class Writer(LedgerView):
         return signer
 
 
-Owner = TypeVar("Owner", bound=Writer)
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def step(
+def step[Owner: Writer, **Arguments, Result](
     method: Callable[Concatenate[Owner, Arguments], Result],
 ) -> Callable[Concatenate[Owner, Arguments], Result]:
     """Run an idempotent write again from its start whenever the chain changes under it."""

@@ -22,7 +22,7 @@ class Wire:
     """An array that follows from the vector. Most methods work on its last axis."""
 
     operation: str
-    inputs: tuple["Wire", ...]
+    inputs: tuple[Wire, ...]
     constant: Ints
     shape: tuple[int, ...]
     degree: int
@@ -41,26 +41,26 @@ class Wire:
             )
 
     @staticmethod
-    def input(start: int, stop: int) -> "Wire":
+    def input(start: int, stop: int) -> Wire:
         """Return a part of the vector whose norm is at most 1."""
         return Wire("input", (), np.array([start, stop]), (stop - start,), 1, BITS, UNIT)
 
-    def __getitem__(self, rows: slice | Ints) -> "Wire":
+    def __getitem__(self, rows: slice | Ints) -> Wire:
         """Pick along the first axis: a slice without a step, or rows that all differ."""
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(self.shape[0])
             return self._then("slice", [start, stop], shape=(stop - start, *self.shape[1:]))
         return self._then("pick", rows, shape=(len(rows), *self.shape[1:]))
 
-    def reshape(self, *shape: int) -> "Wire":
+    def reshape(self, *shape: int) -> Wire:
         shape = np.broadcast_to(0, math.prod(self.shape)).reshape(shape).shape
         return self._then("reshape", shape, shape=shape)
 
     @property
-    def T(self) -> "Wire":  # noqa: N802
+    def T(self) -> Wire:  # noqa: N802
         return self._then("transpose", [], shape=self.shape[::-1])
 
-    def matmul(self, matrix: Floats, bits: int = BITS) -> "Wire":
+    def matmul(self, matrix: Floats, bits: int = BITS) -> Wire:
         """Return `self @ matrix`. Its norm is scaled to under 2^bits, and its entries rounded.
 
         A stack of matrices, (rows, inputs, outputs), gives each row of this wire its own.
@@ -76,58 +76,58 @@ class Wire:
             reach=self.reach * gain,
         )
 
-    def matmul_to(self, matrix: Floats, exponent: int) -> "Wire":
+    def matmul_to(self, matrix: Floats, exponent: int) -> Wire:
         """The same, with as many bits as give the result this exponent."""
         return self.matmul(matrix, exponent - self.matmul(matrix, 0).exponent)
 
-    def times(self, factors: Floats | float, bits: int = 8) -> "Wire":
+    def times(self, factors: Floats | float, bits: int = 8) -> Wire:
         """Multiply value by value. The greatest factor is scaled to under 2^bits."""
         integers, exponent, gain = _rounded(np.asarray(factors), bits, lambda a: np.abs(a).max())
         exponent += self.exponent
         return self._then("times", integers, exponent=exponent, reach=self.reach * gain)
 
-    def dot(self, other: "Wire") -> "Wire":
+    def dot(self, other: Wire) -> Wire:
         """Return the inner products of two wires of degree one and the same shape."""
         if (self.degree, other.degree, self.shape) != (1, 1, other.shape):
             raise ValueError("an inner product takes two wires of degree one and the same shape")
         exponent, reach = self.exponent + other.exponent, self.reach * other.reach
         return Wire("dot", (self, other), np.zeros(0, int), self.shape[:-1], 2, exponent, reach)
 
-    def energy(self) -> "Wire":
+    def energy(self) -> Wire:
         """Return the squared norm of all the values."""
         return (flat := self.reshape(-1)).dot(flat)
 
-    def fold(self, size: int) -> "Wire":
+    def fold(self, size: int) -> Wire:
         """Add up a vector's values whose places are the same modulo `size`."""
         size = min(size, self.shape[0])
         gain = math.sqrt(math.ceil(self.shape[0] / size)) if self.degree == 1 else 1
         return self._then("fold", [size], shape=(size,), reach=self.reach * gain)
 
-    def sketch(self, signs: Ints | Floats, size: int) -> "Wire":
+    def sketch(self, signs: Ints | Floats, size: int) -> Wire:
         """Return a vector's count sketch. That keeps its norm, if it was fixed before the signs."""
         return replace(self._then("times", signs).fold(size), reach=1.2 * self.reach)
 
-    def __add__(self, other: "Wire") -> "Wire":
+    def __add__(self, other: Wire) -> Wire:
         a, b = _aligned([self, other])
         if a.shape != b.shape:
             raise ValueError(f"cannot add wires of shapes {a.shape} and {b.shape}")
         return a._then("add", [], inputs=(a, b), reach=a.reach + b.reach)
 
-    def __neg__(self) -> "Wire":
+    def __neg__(self) -> Wire:
         return self._then("times", -1)
 
-    def __sub__(self, other: "Wire") -> "Wire":
+    def __sub__(self, other: Wire) -> Wire:
         return self + -other
 
-    def __le__(self, limit: float) -> "Test":
+    def __le__(self, limit: float) -> Test:
         return Test(self, limit)
 
-    def __ge__(self, limit: float) -> "Test":
+    def __ge__(self, limit: float) -> Test:
         return Test(-self, -limit)
 
     __matmul__, __mul__, __rmul__ = matmul, times, times
 
-    def _then(self, operation: str, constant: Any, **changes: Any) -> "Wire":
+    def _then(self, operation: str, constant: Any, **changes: Any) -> Wire:
         changes.setdefault("inputs", (self,))
         return replace(
             self, operation=operation, constant=np.asarray(constant, np.int64), **changes

@@ -30,33 +30,33 @@ class Track:
     """(samples, channels). To be resampled, all must be finite."""
 
     @classmethod
-    def at_rate(cls, values: Floats, rate: float) -> "Track":
+    def at_rate(cls, values: Floats, rate: float) -> Track:
         """Give a clock to readings that were taken `rate` times a second."""
         return cls(np.arange(len(values)) / rate, values)
 
     @classmethod
-    def in_order(cls, times: Floats, values: Floats) -> "Track":
+    def in_order(cls, times: Floats, values: Floats) -> Track:
         """Build a track from rows as they were logged: unsorted, repeated, or without a reading."""
         return cls._sorted(times, values)._without_ties()
 
     @classmethod
-    def from_logger(cls, times: Floats, values: Floats) -> "Track":
+    def from_logger(cls, times: Floats, values: Floats) -> Track:
         """As `in_order`, for an app that may repeat readings, and time them as they reach it."""
         return cls._sorted(times, values).without_holds()._without_bursts()._without_ties()
 
     @classmethod
-    def _sorted(cls, times: Floats, values: Floats) -> "Track":
+    def _sorted(cls, times: Floats, values: Floats) -> Track:
         if (times[1:] >= times[:-1]).all() and not np.isnan(times.sum() + values.sum()):
             return cls(times, values)
         present = np.flatnonzero(~(np.isnan(times) | np.isnan(values).all(axis=1)))
         order = present[np.argsort(times[present], kind="stable")]
         return cls(times[order], values[order])
 
-    def _without_ties(self) -> "Track":
+    def _without_ties(self) -> Track:
         last = np.diff(self.times, append=np.inf) > _SAME_TIME
         return self if last.all() else Track(self.times[last], self.values[last])
 
-    def _without_bursts(self) -> "Track":
+    def _without_bursts(self) -> Track:
         """Spread readings that arrived together over the time since the ones before them."""
         steps = np.diff(self.times)
         running = steps[steps <= LONGEST_STEP]
@@ -71,7 +71,7 @@ class Track:
         times = np.repeat(self.times[last], sizes) - before_last * np.repeat(spacing, sizes)
         return Track(times, self.values)
 
-    def without_holds(self) -> "Track":
+    def without_holds(self) -> Track:
         """Drop the copies with which a logger fills the rows between a sensor's updates.
 
         A value that stays for longer than a gap would be is a stuck sensor. That and a row of
@@ -98,7 +98,7 @@ class Track:
         # The mean, as the median would count only the bursts of a clock that ticks in bursts.
         return float(1 / steps.mean())
 
-    def around(self, start: float, end: float) -> "Track":
+    def around(self, start: float, end: float) -> Track:
         """The fewest samples that reach from `start` to `end`."""
         first = max(int(np.searchsorted(self.times, start + _SAME_TIME, side="right")) - 1, 0)
         stop = int(np.searchsorted(self.times, end - _SAME_TIME)) + 1

@@ -2,21 +2,18 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
-from typing import Generic, TypeVar
-
-_Item = TypeVar("_Item")
 
 
-class Backlog(Generic[_Item]):
+class Backlog[Item]:
     """Items of one kind share preparation, which stays on the node that did it.
 
     So a node keeps to the kinds that it knows, then takes one that no node has begun, and only
     then helps with the kind that has most left. Otherwise items keep their order.
     """
 
-    def __init__(self, items: Iterable[_Item], kind_of: Callable[[_Item], Hashable]) -> None:
+    def __init__(self, items: Iterable[Item], kind_of: Callable[[Item], Hashable]) -> None:
         self._kind_of = kind_of
-        self._waiting = defaultdict[Hashable, deque[_Item]](deque)
+        self._waiting = defaultdict[Hashable, deque[Item]](deque)
         self._nodes = defaultdict[Hashable, set[str]](set)
         for item in items:
             self._waiting[kind_of(item)].append(item)
@@ -24,7 +21,7 @@ class Backlog(Generic[_Item]):
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def take(self, node: str) -> _Item:
+    def take(self, node: str) -> Item:
         def preference(kind: Hashable) -> tuple[int, float]:
             if node in (begun := self._nodes[kind]):
                 return 2, 0
@@ -37,5 +34,5 @@ class Backlog(Generic[_Item]):
             del self._waiting[kind]
         return item
 
-    def put_back(self, item: _Item) -> None:
+    def put_back(self, item: Item) -> None:
         self._waiting[self._kind_of(item)].appendleft(item)

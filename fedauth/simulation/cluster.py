@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -68,8 +69,8 @@ def _train(
     """The model goes into the object store once. Replies come in any order."""
     even = math.ceil(len(nodes) / (_CHUNKS * len(pool)))
     size = max(1, min(even, _MOST_MODELS // only_arrays(content).count_bytes()))
-    shipped, starts = Shipped(content), range(0, len(nodes), size)
-    chunks = [_Chunk(shipped, nodes[start : start + size], open_round) for start in starts]
+    shipped = Shipped(content)
+    chunks = [_Chunk(shipped, some, open_round) for some in batched(nodes, size, strict=False)]
     for chunk, replies in pool.map(chunks):
         if replies is None:
             raise NodeError(f"a chunk of devices failed: {DIED}; carry on with --resume")

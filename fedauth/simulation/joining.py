@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -15,7 +15,6 @@ from fedauth.errors import InputError, NetworkError
 from fedauth.simulation import worker
 from fedauth.simulation.private_ray import private_ray
 
-_Answer = TypeVar("_Answer")
 _PATIENCE = 5  # seconds, for the head
 _NODES_PATIENCE = 30  # seconds, for each node to start a process
 _SWITCHES = {
@@ -68,7 +67,7 @@ def count_cpus() -> int:
     return cpus
 
 
-def on_every_node(ask: Callable[[], _Answer]) -> dict[str, _Answer]:
+def on_every_node[Answer](ask: Callable[[], Answer]) -> dict[str, Answer]:
     """Return an answer from each node that has CPUs, by its id. A silent one is left out."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from fedauth import plugins
 from fedauth.errors import NodeError
@@ -19,9 +19,7 @@ from fedauth.simulation.shipping import Parcel, Shipped
 from fedauth.simulation.worker import Worker
 from fedauth.threads import one_thread
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-Prepare = Callable[[Path], Callable[[_Item], _Result]]
+type Prepare[Item, Result] = Callable[[Path], Callable[[Item], Result]]
 """Runs once in each worker. From its node's scratch folder to the function that does an item."""
 
 ATTEMPTS = 3  # at an item; then it is taken for what kills its workers
@@ -37,7 +35,7 @@ class _Member:
     """The index of what it is doing. With none, it is starting or idle."""
 
 
-class Pool(Generic[_Item, _Result]):
+class Pool[Item, Result]:
     """Work goes only to workers that have started, so a busy or dead node holds nothing up."""
 
     def __init__(self, recipe: Callable[[], AbstractContextManager[Any]], most: int) -> None:
@@ -53,8 +51,8 @@ class Pool(Generic[_Item, _Result]):
         return len(self._idle) + len(self._calls)
 
     def map(
-        self, items: Sequence[_Item], kind_of: Callable[[_Item], Hashable] = lambda item: None
-    ) -> Iterator[tuple[_Item, _Result | None]]:
+        self, items: Sequence[Item], kind_of: Callable[[Item], Hashable] = lambda item: None
+    ) -> Iterator[tuple[Item, Result | None]]:
         """Yield each item with its result as that comes, or with none if its workers all `DIED`.
 
         Items of one kind keep to one node, as far as that leaves no worker idle.
@@ -131,9 +129,9 @@ class Pool(Generic[_Item, _Result]):
 
 
 @contextmanager
-def open_pool(
-    prepare: Prepare[_Item, _Result], settings: Iterable[Mapping[str, Any]], most: int
-) -> Iterator[Pool[_Item, _Result]]:
+def open_pool[Item, Result](
+    prepare: Prepare[Item, Result], settings: Iterable[Mapping[str, Any]], most: int
+) -> Iterator[Pool[Item, Result]]:
     """Yield up to `most` workers of the Ray that is open, with the files that `settings` name."""
     place: Callable[[], AbstractContextManager[Path]]
     with ExitStack() as stack:
@@ -144,15 +142,15 @@ def open_pool(
             stack.callback(joining.on_every_node, partial(remove_shared_folder, secret))
         else:
             place = partial(_on_this_machine, stack.enter_context(scratch_folder()))
-        pool = Pool[_Item, _Result](partial(_at_work, place, Shipped(prepare)), most)
+        pool = Pool[Item, Result](partial(_at_work, place, Shipped(prepare)), most)
         stack.callback(pool.close)
         yield pool
 
 
 @contextmanager
-def _at_work(
-    place: Callable[[], AbstractContextManager[Path]], prepare: Shipped[Prepare[_Item, _Result]]
-) -> Iterator[Callable[[_Item], _Result]]:
+def _at_work[Item, Result](
+    place: Callable[[], AbstractContextManager[Path]], prepare: Shipped[Prepare[Item, Result]]
+) -> Iterator[Callable[[Item], Result]]:
     with place() as scratch:
         work = prepare()(scratch)  # it may hold users' classes, so their files come first
         with one_thread():

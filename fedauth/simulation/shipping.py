@@ -6,33 +6,32 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 from uuid import uuid4
 
 from fedauth.errors import InputError
 from fedauth.plugins import blaming
 from fedauth.storage import locked
 
-_Value = TypeVar("_Value")
 _Piece = list[tuple[str, bytes]]  # parts of files, by their names
 _PIECE = 32 * 2**20  # bytes, so that no process holds a data set of many gigabytes at once
 _FOREVER = -1
 
 
-class Shipped(Generic[_Value]):
+class Shipped[Value]:
     """Call it on any node for a copy of the value. The store's own arrays are read-only."""
 
-    def __init__(self, value: _Value) -> None:
+    def __init__(self, value: Value) -> None:
         import ray
 
         with blaming("the task or its data cannot be sent to Ray's workers"):
             self._reference: Any = ray.put(value)
 
-    def __call__(self) -> _Value:
+    def __call__(self) -> Value:
         import ray
 
         try:
-            value: _Value = ray.get(self._reference)
+            value: Value = ray.get(self._reference)
         except ray.exceptions.RaySystemError as error:
             node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
             raise InputError(

@@ -67,7 +67,7 @@ class Splices:
     def make(
         cls,
         recordings: Sequence[Recording],
-        thieves: Sequence["Thief"],
+        thieves: Sequence[Thief],
         settings: ModelSettings,
         rng: np.random.Generator,
     ) -> Self:

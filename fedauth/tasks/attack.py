@@ -101,7 +101,7 @@ class Attack(Settings):
     keeps_to_the_bound: ClassVar[bool] = True
     """Where a round publishes a bound, a longer update is refused, so attackers shorten theirs."""
 
-    def require(self, task: "Task", population: "Population[Any]") -> None:
+    def require(self, task: Task, population: Population[Any]) -> None:
         """Raise `NotApplicableError` if the attack makes no sense here."""
 
     def strikes(self, number: int, rank: int) -> bool:
@@ -116,7 +116,7 @@ class Attack(Settings):
         """Change an attacker's data: its `Examples` or, for motion, its windows before VMD."""
         return data
 
-    def poison_with(self, task: "Task", data: Any, rng: np.random.Generator) -> Any:
+    def poison_with(self, task: Task, data: Any, rng: np.random.Generator) -> Any:
         """Override this in place of `poison` to use the task's `perturb` and the like."""
         return self.poison(data, rng)
 
@@ -139,7 +139,7 @@ class Attack(Settings):
         """Return the code that the attacker sends as its own."""
         return view.code_of(attacker.identity)
 
-    def goal(self, task: "Task", test: Examples) -> Examples | None:
+    def goal(self, task: Task, test: Examples) -> Examples | None:
         """Return test examples as a targeted attack shows them, with the targets that it wants."""
         return None
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from fedauth.federation.validation import Validator
 from fedauth.seeds import derive
 from fedauth.storage import Arrays
 from fedauth.workers import Workers
-
-Data = TypeVar("Data")
-"""One device's data, in whatever form its task likes."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,8 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Job(Generic[Data]):
-    """One device's part in a round."""
+class Job[Data]:
+    """One device's part in a round. Its `Data` are in whatever form its task likes."""
 
     data: Data
     identity: str | Sequence[str]
@@ -45,7 +42,7 @@ class Job(Generic[Data]):
     """Returns an identity's code. An honest device knows only its own."""
 
 
-class Trainer(ABC, Generic[Data]):
+class Trainer[Data](ABC):
     """The model's architecture, its local training, and the public data that they rest on."""
 
     device = "cpu"

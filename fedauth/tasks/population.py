@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from fedauth.parallel import Progress
 from fedauth.seeds import generator
 from fedauth.storage import Arrays
 from fedauth.tasks.attack import Attack
-from fedauth.tasks.parties import Data, TaskValidator
+from fedauth.tasks.parties import TaskValidator
 
 _delivered = ContextVar[Any]("delivered", default=None)
 
@@ -124,7 +124,7 @@ class Pool:
     evaluation: Evaluation
 
 
-class Population(ABC, Generic[Data]):
+class Population[Data](ABC):
     """Who holds which data. Making one checks the data, and leaves slow work for later."""
 
     setup: Setup

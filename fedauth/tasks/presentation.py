@@ -82,7 +82,7 @@ class Presentation(Settings):
         """Return what each reason means that only this task's gate gives for a refusal."""
         return {}
 
-    def charts(self, summary: Mapping[str, Any], tradeoff: "pl.DataFrame") -> list["Chart"]:
+    def charts(self, summary: Mapping[str, Any], tradeoff: pl.DataFrame) -> list[Chart]:
         """Return the charts that only this task has."""
         return []
 

@@ -39,7 +39,7 @@ def _compare(devices: int, folder: Path) -> Row:
             for side in SIDES
         ]
 
-    ours, pfl, byzfl = map(min, once(), once())
+    ours, pfl, byzfl = map(min, once(), once(), strict=True)
     times = {"fedauth, ms a round": ours, "pfl, a process a core": pfl, "ByzFL": byzfl}
     return {"devices": devices, **times, "ratio": min(pfl, byzfl) / ours}
 

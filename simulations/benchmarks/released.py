@@ -31,7 +31,7 @@ def run(folder: Path) -> list[Row]:
 
     turns = [[simulate(version)[0].seconds for version in versions] for _ in range(2)]
     rows = []
-    for version, seconds in zip(versions, map(min, *turns), strict=True):
+    for version, seconds in zip(versions, map(min, *turns, strict=True), strict=True):
         usage, rounds = simulate(version, *PAPER_SCALE)
         rows.append(
             {

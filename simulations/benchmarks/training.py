@@ -35,7 +35,7 @@ def run(folder: Path) -> list[Row]:
             with_pfl.milliseconds(__file__, "pfl", folder, process_a_core=True),
         ]
 
-    ours, theirs = map(min, once(), once())
+    ours, theirs = map(min, once(), once(), strict=True)
     return [{"fedauth, ms a round": ours, "pfl, a process a core": theirs, "ratio": theirs / ours}]
 
 

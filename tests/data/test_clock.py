@@ -54,7 +54,9 @@ def read(tmp_path):
 def test_the_finer_of_two_clocks_times_the_rows_and_the_other_dates_them(
     read, header, coarse, fine
 ):
-    reading = read(text([header, *PLAIN[1:]], map("{},{}".format, coarse, fine), VALUES))
+    reading = read(
+        text([header, *PLAIN[1:]], map("{},{}".format, coarse, fine, strict=True), VALUES)
+    )
     assert_is_the_walk(reading.recordings)
     assert reading.began == pytest.approx(DATE, abs=0.02)
 
@@ -62,7 +64,7 @@ def test_the_finer_of_two_clocks_times_the_rows_and_the_other_dates_them(
 @pytest.mark.parametrize("settings", [{}, {"rate": 50}])
 def test_a_pause_that_only_the_coarse_clock_shows_is_a_gap(read, settings):
     times = np.r_[clock(4), clock(4) + 60]
-    stamps = map("{},{}".format, dates(times), np.arange(400) * 20)
+    stamps = map("{},{}".format, dates(times), np.arange(400) * 20, strict=True)
     header = ["Timestamp", "row" if settings else "Milliseconds", *PLAIN[1:]]
     reading = read(text(header, stamps, measured(walk(times))), **settings)
     assert stretches(reading) == [(0, 200), (pytest.approx(60, abs=1), 200)]

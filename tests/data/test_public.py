@@ -109,7 +109,7 @@ def test_bbmas(opened):
         for sensor, axes in zip(("Accelerometer", "Gyroscope"), halves, strict=True):
             rows = text(None, range(len(times)), axes).splitlines()
             files[f"{person}/{person}_PocketPhone_{sensor}_(Samsung_S6).csv"] = "\n".join(
-                [",".join(header), *map("{},{}".format, rows, dates)]
+                [",".join(header), *map("{},{}".format, rows, dates, strict=True)]
             )
             for other in ("HandPhone_{}_(HTC_One)", "HandTablet_{}_(Nexus9)"):
                 files[f"{person}/{person}_{other.format(sensor)}.csv"] = "\0"

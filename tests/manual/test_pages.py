@@ -49,7 +49,7 @@ NOT_RUN = {
     r"fedauth (serve|join|trustee|audit task)": "run only where parties start in the background",
     r"python \S*loopback": "see tests/deployment",
     r"python simulations/(?!examples/)": "a long experiment or benchmark",
-    r"pip|pytest|python3? -m|source|git|cd|\.ci/run|(python )?contracts/": "CI's own steps",
+    r"pip|pytest|python[\d.]* -m|source|git|cd|\.ci/run|(python )?contracts/": "CI's own steps",
     r"flwr|flower-super": "see tests/flower and tests/deployment",
     r"anvil": "the test starts one, on a free port",
     r"sensor-feed|lock-the-phone": "stand for a reader's own programs",

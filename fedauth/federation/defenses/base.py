@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from fedauth.federation.validation import Exam, norms
 from fedauth.parallel import in_parallel
 from fedauth.settings import Settings
 from fedauth.storage import Arrays
-
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ class Round:
         row = np.dtype((self.parent.dtype, self.parent.shape))
         return np.fromiter(map(self.update_of, self.senders), row, len(self.senders))
 
-    def each(self, work: Callable[[Floats, str, float], _Result]) -> Iterator[_Result]:
+    def each[Result](self, work: Callable[[Floats, str, float], Result]) -> Iterator[Result]:
         """Apply a function of an update, its sender and its trust to each, on the workers."""
         senders = zip(self.senders, self.trust, strict=True)
         return in_parallel(lambda by: work(self.update_of(by[0]), *by), senders, self.workers)

@@ -193,10 +193,10 @@ def _scores(found: Measured, norm: float, teaching: float, mean_image: Floats) -
     taught = _scaled(found.teaching, teaching)
     right, wrong = taught.diagonal(), ~np.eye(len(taught), dtype=bool)
     # Honest work on class b leaks into [b, a] for a similar class a, and as much out of [a, b].
-    excess: Floats = taught - _LEAKAGE * np.maximum(right, 0)[:, None] + np.minimum(taught.T, 0)
+    excess = taught - _LEAKAGE * np.maximum(right, 0)[:, None] + np.minimum(taught.T, 0)
     # A wrong label that the model has learnt takes little to keep up, but honest work undoes it.
     excess += (taught > 0) * np.maximum(-mean_image, 0)
-    direction = right.sum() - len(right) * taught[wrong].mean()
+    direction = float(right.sum() - len(right) * taught[wrong].mean())
     return np.array([residual, inputs, peak, excess[wrong].max(), direction])
 
 

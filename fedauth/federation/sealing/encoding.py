@@ -79,7 +79,9 @@ class Encoding:
                 "the local model has other arrays, shapes or types than the global one"
             )
         with np.errstate(all="ignore"):
-            update, statistics = map(np.subtract, self._parts(local_model), self._parent)
+            update, statistics = map(
+                np.subtract, self._parts(local_model), self._parent, strict=True
+            )
             if not np.isfinite(update.sum() + statistics.sum()):  # diverged, so it must be refused
                 return np.full(self.frame(len(code)).size, 2 * UNIT, np.int32)
         vector = fixed_point(update, code, self.bound, clip=clip)

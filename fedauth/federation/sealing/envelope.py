@@ -35,7 +35,7 @@ class Envelope:
         """What the device claims, and the chain records."""
         return hashlib.sha256(b"".join(self.commitments)).digest()
 
-    def signed(self, key: DeviceKey) -> "Envelope":
+    def signed(self, key: DeviceKey) -> Envelope:
         return Envelope(self.commitments, self.boxes, sign(self._digest(), key))
 
     def verify(self, claim: Claim) -> None:

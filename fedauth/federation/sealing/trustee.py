@@ -146,7 +146,10 @@ class Trustee:
         names, measured, round.measured = round.batches.pop(0), round.measured, []
         if len(measured) != len(names):
             raise RefusedError("a batch is opened only when all of its updates are measured")
-        circuit, senders = round.measurer.circuit, [*map(round.sender, names, measured)]
+        circuit, senders = (
+            round.measurer.circuit,
+            [*map(round.sender, names, measured, strict=True)],
+        )
         part = share_of_table(circuit, [each.holding for each in measured])
         part = {name: values + handed[name] for name, values in part.items()}
         part |= {name: np.stack([m.tests[name] for m in measured]) for name in measured[0].tests}

@@ -55,7 +55,7 @@ class Source:
 
 
 @lru_cache(maxsize=2)  # the cells of an experiment read the same people again and again
-def open_cache(source: Source) -> "FeatureCache":
+def open_cache(source: Source) -> FeatureCache:
     return FeatureCache(source)
 
 
@@ -73,7 +73,7 @@ class FeatureCache:
     def __reduce__(self) -> tuple[object, ...]:
         return open_cache, (self.source,)
 
-    def precompute(self, people: Sequence[str], workers: int) -> Iterator["CachedFeatures"]:
+    def precompute(self, people: Sequence[str], workers: int) -> Iterator[CachedFeatures]:
         """Work out many people's earlier features. Processes are slower to start, but scale."""
         if workers == 1 or len(people) < _WORTH_PROCESSES:
             yield from in_parallel(partial(self.features, part="earlier"), people, workers)
@@ -82,7 +82,7 @@ class FeatureCache:
             pool = Parallel(workers, return_as="generator")
         yield from pool(delayed(_earlier_features)(self.source, person) for person in people)
 
-    def features(self, person: str, part: Part) -> "CachedFeatures":
+    def features(self, person: str, part: Part) -> CachedFeatures:
         """Work out a person's features, unless some process already has."""
         view = self.settings.model_dump_json(exclude={"branches"}) + repr(self.usage or "")
         return self.keep(
@@ -90,7 +90,7 @@ class FeatureCache:
             lambda: extract(getattr(self.windows(person), part), self.settings),
         )
 
-    def keep(self, name: str, make: Callable[[], Features]) -> "CachedFeatures":
+    def keep(self, name: str, make: Callable[[], Features]) -> CachedFeatures:
         """Cache any features, under a name that says all that they depend on."""
         cached = CachedFeatures(self.scratch / hashlib.sha256(name.encode()).hexdigest())
         if not cached.path.exists():
@@ -106,7 +106,7 @@ class FeatureCache:
         return Windows(earlier, later, len({recording.visit for recording in recordings}))
 
 
-def _earlier_features(source: Source, person: str) -> "CachedFeatures":
+def _earlier_features(source: Source, person: str) -> CachedFeatures:
     return open_cache(source).features(person, "earlier")
 
 

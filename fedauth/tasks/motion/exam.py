@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fedauth.arrays import Floats
-from fedauth.auth.encoder import EMBEDDING, Flat
+from fedauth.auth.encoder import EMBEDDING
 from fedauth.auth.training import LocalData, LocalTrainer
 from fedauth.federation.measuring import MeasuredExam
 from fedauth.federation.validation import unit
@@ -42,7 +42,7 @@ class MotionExam(MeasuredExam):
     code_size, copy_cosine = EMBEDDING, COPY_COSINE
 
     def __init__(
-        self, validator: "MotionValidator", local: LocalTrainer, rng: np.random.Generator
+        self, validator: MotionValidator, local: LocalTrainer, rng: np.random.Generator
     ) -> None:
         self._validator, self._encoder, self._parent = validator, local.encoder, local.global_model
         self._scaling = validator.trainer.scaling(self._parent)
@@ -126,7 +126,7 @@ class MotionExam(MeasuredExam):
             "noise": bias.dot(noisiness) <= 0,
         }
 
-    def _hidden(self, update: Flat) -> tuple[Flat, Flat]:
+    def _hidden[Flat: (Floats, Wire)](self, update: Flat) -> tuple[Flat, Flat]:
         layers = self._encoder.layers(update)
         return layers["hidden.weight"], layers["hidden.bias"]
 

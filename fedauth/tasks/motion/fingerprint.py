@@ -15,7 +15,7 @@ import numpy as np
 
 from fedauth.arrays import Floats, spread_rows
 from fedauth.auth.cohort import WINDOWS_EACH, Cohort
-from fedauth.auth.encoder import HIDDEN, Encoder, Flat
+from fedauth.auth.encoder import HIDDEN, Encoder
 from fedauth.auth.features import Features
 from fedauth.sharing.circuit import fold
 from fedauth.sharing.wires import Wire
@@ -64,7 +64,7 @@ class Fingerprints:
         even += change
         odd -= change
 
-    def read(self, update: Flat) -> Flat:
+    def read[Flat: (Floats, Wire)](self, update: Flat) -> Flat:
         weight = self.encoder.layers(update)["hidden.weight"]
         width, aligned = weight.shape[1], self.encoder.aligned
         flat = weight.reshape(-1)

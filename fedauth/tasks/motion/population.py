@@ -35,7 +35,7 @@ def provenance_of(data: DataSet) -> Provenance:
 
 
 class MotionPopulation(Population[Features]):
-    def __init__(self, task: "Motion", setup: Setup) -> None:
+    def __init__(self, task: Motion, setup: Setup) -> None:
         self.task, self.setup, self.people = task, setup, People.gather(task, setup)
         self.devices = setup.make_devices(len(self.people.roles.owners))
         self.provenance = provenance_of(self.people.cache.data)

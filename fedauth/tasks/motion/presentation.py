@@ -32,7 +32,7 @@ class _MotionPresentation(Presentation):
             "another device's code": "The device took another's secret training target",
         }
 
-    def charts(self, summary: Mapping[str, Any], tradeoff: "pl.DataFrame") -> list["Chart"]:
+    def charts(self, summary: Mapping[str, Any], tradeoff: pl.DataFrame) -> list[Chart]:
         from matplotlib.ticker import PercentFormatter
 
         from fedauth.pages import BLUE, ORANGE, Chart, chart

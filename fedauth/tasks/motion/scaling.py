@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedauth.arrays import Floats
-from fedauth.auth.encoder import EMBEDDING, HIDDEN, Encoder, Flat
+from fedauth.auth.encoder import EMBEDDING, HIDDEN, Encoder
 from fedauth.federation.validation import norms
 from fedauth.sharing.wires import Wire
 
@@ -35,7 +35,7 @@ class Scaling:
     def pull_norm(self) -> float:
         return _PULL * self.learning_rate
 
-    def pull(self, update: Flat) -> Flat:
+    def pull[Flat: (Floats, Wire)](self, update: Flat) -> Flat:
         """(256,): where the output layer's update leads."""
         layers = self.encoder.layers(update)
         if "statistics.weight" not in layers:

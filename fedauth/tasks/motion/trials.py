@@ -49,7 +49,7 @@ class Trials:
     strangers: Floats
 
     @classmethod
-    def sort(cls, scores: Mapping[str, Floats], owner: str, strangers: Sequence[str]) -> "Trials":
+    def sort(cls, scores: Mapping[str, Floats], owner: str, strangers: Sequence[str]) -> Trials:
         others = [person for person in scores if person != owner]
         unknown = [person for person in strangers if person != owner] or others
         joined = (np.concatenate([scores[who] for who in group]) for group in (others, unknown))

@@ -32,7 +32,7 @@ MOST_VALIDATION = 1_000  # by default
 
 
 class SupervisedPopulation(Population[Examples]):
-    def __init__(self, task: "SupervisedTask", setup: Setup) -> None:
+    def __init__(self, task: SupervisedTask, setup: Setup) -> None:
         self.task, self.setup = task, setup
         read, where = partial(task.read, task.data), task.data or type(task).__name__
         data: Dataset = setup.delivered or read()

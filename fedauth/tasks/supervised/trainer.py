@@ -34,7 +34,7 @@ BATCH = 512  # examples at a time, outside training
 class TorchTrainer(Trainer[Examples]):
     """A task's network, for examples of one schema."""
 
-    def __init__(self, task: "SupervisedTask", schema: Schema, device: str = "cpu") -> None:
+    def __init__(self, task: SupervisedTask, schema: Schema, device: str = "cpu") -> None:
         self.task, self.schema, self.device, self._name = task, schema, device, type(task).__name__
         with blaming(f"{self._name}.network"):
             first = Replica(self._new_network(np.random.default_rng(0)))
