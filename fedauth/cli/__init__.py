@@ -3,7 +3,6 @@
 Commands import the library inside their bodies, so that `--help` loads none of it.
 """
 
-import atexit
 import gc
 import importlib
 import sys
@@ -40,7 +39,6 @@ def main() -> None:
 
     # Torch, Flower and web3 make a million objects, which each full collection would walk again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # the interpreter makes several as it exits
     sys.exit(exit_status(run))
 
 

@@ -65,16 +65,13 @@ class StreamingGrid(Grid):
             late, pause, due = False, _SOONEST, time.monotonic() + MEANWHILE
             while waiting and not late:
                 time.sleep(pause := min(1.25 * pause, self.pull_interval))
-                connected = None
-                if (now := time.monotonic()) >= due:
-                    if self.meanwhile:
-                        self.meanwhile()
+                if self.meanwhile and (now := time.monotonic()) >= due:
+                    self.meanwhile()
                     end, due = end + time.monotonic() - now, time.monotonic() + MEANWHILE
-                    connected = self.connected()  # first, since a node may answer and then leave
-                late = time.monotonic() >= end
+                # Before the replies are read, since a node may answer and then leave.
+                late, connected = time.monotonic() >= end, self.connected()
                 yield from self.answers(waiting)
-                if connected is not None:
-                    yield from _gone(waiting, connected)
+                yield from _gone(waiting, connected)
         finally:
             self.end_exchange()
 

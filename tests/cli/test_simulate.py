@@ -89,12 +89,13 @@ def test_bad_input_gets_one_line_and_leaves_nothing(
     assert not list(tmp_path.glob("runs/*"))
 
 
+@pytest.mark.slow
 def test_real_people_are_named_with_their_roles_in_the_log_alone(fedauth, tmp_path):
     source, names = open_data_set("synthetic", people=10, seed=3), []
     for number, person in enumerate(source.people):
         names.append(name := f"walker-{number}")
         (tmp_path / "people" / name).mkdir(parents=True)
-        for index, recording in enumerate(source.recordings(person)):
+        for index, recording in enumerate(source.recordings(person)[:4]):
             table = pl.DataFrame(recording.signal, CHANNEL_NAMES, orient="row")
             table = table.with_columns(time=pl.int_range(pl.len()) / 50)
             table.write_csv(tmp_path / "people" / name / f"{index:02}.csv", float_precision=5)

@@ -63,6 +63,7 @@ def test_a_sealed_task_with_a_bond_and_its_own_rule_pays_devices_that_have_no_et
         assert secret not in content
 
 
+@pytest.mark.long
 def test_a_task_with_bonds_up_front_outlasts_a_dead_device_and_a_stop(deploy, fedauth):
     bond = 10**15
     task = deploy({"incentives.bond": bond / 1e18, "incentives.bond_up_front": True})

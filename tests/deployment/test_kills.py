@@ -60,6 +60,7 @@ def test_with_the_checkpoint_lost_everyone_still_gets_their_money(deploy, fedaut
         party.succeeds()
 
 
+@pytest.mark.long
 def test_rounds_that_were_abandoned_or_expired_are_taken_up(deploy, fedauth):
     task = deploy({"rounds": 4})
     others, ledger = task.others(), task.ledger

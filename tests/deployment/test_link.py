@@ -357,8 +357,7 @@ def test_a_node_declines_a_message_from_another_node(link, caplog):
     link.admit([ADA.public_key()])
 
 
-def test_nobody_waits_for_a_node_that_has_gone(link, monkeypatch):
-    monkeypatch.setattr("fedauth.deployment.exchange.MEANWHILE", 0)
+def test_nobody_waits_for_a_node_that_has_gone(link):
     with connected(link):
         replies = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=30)
     assert [reply.error.reason for reply in replies] == ["it has gone"]

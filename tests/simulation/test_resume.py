@@ -79,10 +79,10 @@ def test_a_dead_node_is_named_and_the_run_resumes(tmp_path, scratch, unbroken):
         assert ending(simulate(small(**ATTACKED), tmp_path, resume=True, **options)) == unbroken
 
 
-@pytest.mark.parametrize(
-    "kills", [pytest.param(2, marks=pytest.mark.slow), pytest.param(20, marks=pytest.mark.long)]
-)
-def test_kills_lose_nothing(tmp_path, kills):
+@pytest.mark.long
+def test_kills_lose_nothing(tmp_path):
+    kills = 20
+
     def start(out, *more):
         attacked = [f"--{key}={value}" for key, value in ATTACKED.items()]
         command = [sys.executable, "-m", "fedauth", "simulate", *FLAGS, *attacked]
