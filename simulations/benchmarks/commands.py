@@ -1,62 +1,106 @@
-"""Whole commands, on small and large synthetic inputs."""
+"""Whole commands, and the functions that a phone calls, on small and large synthetic inputs."""
 
-from collections.abc import Sequence
+import os
+import secrets
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 from timeit import repeat
 
-import numpy as np
-import polars as pl
+import inputs
 from measuring import Row, fedauth
 
 from fedauth.auth.profile import Profile
 from fedauth.data import Recording, open_data_set
-from fedauth.data.convert import CHANNEL_NAMES
-from fedauth.signals.channels import RATE
 from fedauth.tasks.motion.roles import split_in_time
 from fedauth.threads import one_thread
 
-LENGTHS = {"3 minutes": 3, "1 hour": 60, "10 hours": 600}
+Commands = Iterator[tuple[str, str]]
+"""Each one's input, and its arguments. A later one may need what an earlier one wrote."""
 
 
 def run(folder: Path) -> list[Row]:
-    def timed(label: str, *arguments: object) -> None:
-        usage = fedauth(*arguments)
-        rows.append({"": label, "ms": round(1000 * usage.seconds), "MB": usage.megabytes})
+    os.environ |= {"FEDAUTH_PASSWORD": secrets.token_hex(), "FEDAUTH_PASSCODE": "314159"}
+    with chdir(folder):
+        groups = _light(), _runs(), _motion(), _pulse(), _sherlock()
+        rows = [_timed(*command) for group in groups for command in group]
+        owner, window = Profile.read(Path("3.profile")), Recording(_walks()[1][0].signal[:150])
+        return [*rows, _called("Profile.verify", "one window", lambda: owner.verify([window]))]
 
-    helps = [fedauth("--help").seconds for _ in range(9)]
-    rows: list[Row] = [{"": "--help", "ms": round(1000 * median(helps)), "MB": ""}]
-    small, large, profile = folder / "small", folder / "large", folder / "3 minutes.profile"
-    timed("simulate, 12 devices and 60 rounds", "simulate", "--seed", 1, "--out", small)
-    timed("simulate paper_scale", "simulate", "paper_scale", "--seed", 1, "--out", large)
-    for command in ("audit",), ("report",), ("chain", "status"), ("chain", "log"):
-        timed(f"{' '.join(command)}, 720 updates", *command, small)
-        timed(f"{' '.join(command)}, 3,000 updates", *command, large)
-    timed("chain deploy", "chain", "deploy", "--out", folder / "chain")
 
+def _timed(given: str, arguments: str) -> Row:
+    usage = fedauth(*arguments.split())
+    print(f"{usage.seconds:6.1f} s: fedauth {arguments}", file=sys.stderr)
+    return {"": arguments, "input": given, "ms": round(1000 * usage.seconds), "MB": usage.megabytes}
+
+
+def _called(name: str, given: str, function: Callable[[], object]) -> Row:
+    with one_thread():
+        seconds = median(repeat(function, number=1, repeat=300))
+    return {"": name, "input": given, "ms": 1000 * seconds, "MB": ""}
+
+
+def _light() -> Commands:
+    for arguments in (
+        "--help",
+        "examples",
+        "new app --task classification",
+        "keys centre --out centre.key",
+        "keys request --secret secret.key --out request.json",
+        "keys issue request.json --centre centre.key --out partial.json",
+        "keys complete partial.json --secret secret.key --out device.key",
+        "keys export device.key --out keystore.json",
+        "chain deploy --out chain",
+    ):
+        yield "", arguments
+
+
+def _runs() -> Commands:
+    large = "paper_scale --rounds 3 --set evaluation.every=0"
+    for given, scenario, out in ("12 devices", "", "small"), ("1,513 devices", large, "large"):
+        yield given, f"simulate {scenario} --seed 1 --out {out}"
+        for command in "audit", "report", "chain status", "chain log", "chain withdraw":
+            yield given, f"{command} {out}"
+
+
+def _motion() -> Commands:
+    first, later = _walks()
+    for given, minutes in ("3 minutes", 3), ("1 hour", 60), ("10 hours", 600):
+        inputs.walking(Path("walk.csv"), first, minutes)
+        yield given, "data inspect walk.csv"
+        yield given, f"data convert walk.csv {minutes}.csv"
+        yield given, f"enroll walk.csv --model small --out {minutes}.profile"
+        inputs.walking(Path("walk.csv"), later, minutes)  # a copy is no evidence
+        yield given, "verify walk.csv --profile 3.profile"
+        yield given, "watch walk.csv --profile 3.profile"
+
+
+def _pulse() -> Commands:
+    for given, seconds in ("1 minute", 60), ("1 hour", 3600):
+        yield given, f"pulse enroll ada {inputs.pulse(Path('a.csv'), seconds)} --store {seconds}"
+        yield (
+            given,
+            f"pulse verify ada {inputs.pulse(Path('b.csv'), seconds + 1)} --store {seconds}",
+        )
+
+
+def _sherlock() -> Commands:
+    for rows in 2_000, 200_000:
+        inputs.sherlock(Path(), rows)
+        tables = "Moriarty.csv --applications Applications.csv --t4 T4.csv"
+        for arguments in (
+            "clues Moriarty.csv",
+            f"join {tables} --out joined{rows}.csv",
+            f"rank {tables}",
+            f"anonymise locations.csv --out clusters{rows}.csv",
+            "detect T2.csv",
+        ):
+            yield f"{rows:,} rows", f"sherlock {arguments}"
+
+
+def _walks() -> tuple[list[Recording], list[Recording]]:
     data = open_data_set("synthetic", people=1, seed=2)
     walks = [found for found in data.recordings(data.people[0]) if found.moving]
-    first, later = split_in_time([found for found in walks if not found.visit])
-    for length, minutes in LENGTHS.items():
-        walk, made = _write(folder / "walk.csv", first, minutes), folder / f"{length}.profile"
-        timed(f"data inspect, {length}", "data", "inspect", walk)
-        timed(f"enroll, {length}", "enroll", walk, "--model", small, "--out", made)
-        _write(walk, later, minutes)  # a copy is no evidence
-        timed(f"verify, {length}", "verify", walk, "--profile", profile)
-        timed(f"watch, {length}", "watch", walk, "--profile", profile)
-    owner, window = Profile.read(profile), Recording(later[0].signal[:150])
-    with one_thread():
-        once = median(repeat(lambda: owner.verify([window]), number=1, repeat=300))
-    return [*rows, {"": "Profile.verify, one window", "ms": 1000 * once, "MB": ""}]
-
-
-def _write(path: Path, walks: Sequence[Recording], minutes: int) -> Path:
-    """Write one person's walks, over and over."""
-    signal, samples = np.vstack([walk.signal for walk in walks]), 60 * RATE
-    with path.open("wb") as file:
-        for start in range(0, minutes * samples, samples):
-            rows = np.arange(start, start + samples)
-            table = pl.DataFrame(signal[rows % len(signal)], CHANNEL_NAMES, orient="row")
-            table = table.with_columns(time=rows / RATE)
-            table.write_csv(file, include_header=not start, float_precision=5)
-    return path
+    return split_in_time([found for found in walks if not found.visit])

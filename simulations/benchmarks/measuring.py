@@ -20,7 +20,7 @@ from fedauth.parallel import cores
 
 Row = dict[str, Any]
 _PACKAGES = {"fedauth", "torch", "numpy", "numba", "py-evm", "web3", "coincurve"}
-_PEERS = {"flwr", "ray", "pfl", "vmdpy", "vmdrs-py"}
+_PEERS = {"flwr", "ray", "pfl", "byzfl", "vmdpy", "vmdrs-py"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,11 @@ def machine() -> dict[str, Any]:
     }
 
 
-def python(*arguments: object, env: Mapping[str, str] = os.environ) -> Usage:
-    """Run Python in a new process, which can import the benchmarks. Raise if it fails."""
+def python(*arguments: object, env: Mapping[str, str] = os.environ, alarm: bool = False) -> Usage:
+    """Run Python in a new process, which can import the benchmarks. Raise if it fails.
+
+    With `alarm`, a status of 1 is an answer too.
+    """
     path = os.pathsep.join(filter(None, [str(Path(__file__).parent), env.get("PYTHONPATH")]))
     command, peak = [sys.executable, *map(str, arguments)], 0
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
@@ -61,13 +64,13 @@ def python(*arguments: object, env: Mapping[str, str] = os.environ) -> Usage:
         status, end = ended.result()
         out.seek(0)
         errors.seek(0)
-        if status:
+        if status and not (alarm and status == 1):
             raise RuntimeError(f"{command} failed:\n{out.read()}{errors.read()}")
         return Usage(end - began, round(peak / 1e6), out.read())
 
 
 def fedauth(*arguments: object) -> Usage:
-    return python("-m", "fedauth", *arguments)
+    return python("-m", "fedauth", *arguments, alarm=arguments[:2] == ("sherlock", "detect"))
 
 
 def _memory(pid: int) -> int:

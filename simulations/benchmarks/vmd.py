@@ -7,11 +7,12 @@ fedauth computes in single precision, and the peers in double.
 
 import time
 from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import vmdpy
-import vmdrs_py
 from measuring import Row
 from numpy.linalg import norm
 from threadpoolctl import threadpool_limits
@@ -51,9 +52,10 @@ def run(folder: Path) -> list[Row]:
     with threadpool_limits(1):
         found = {
             "fedauth": timed(lambda: vmd(signals)[0]),
-            "vmdrs-py": timed(lambda: one_by_one(vmdrs_py.VMD)),
             "vmdpy": timed(lambda: one_by_one(vmdpy.VMD)),
         }
+        if find_spec("vmdrs_py"):  # it has no wheel for this Python, and needs Rust to build
+            found["vmdrs-py"] = timed(lambda: one_by_one(import_module("vmdrs_py").VMD))
     ours, our_modes = found["fedauth"]
     return [
         {
