@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from fedauth.cli import main
 
-gc.set_threshold(20_000)  # as the command line does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

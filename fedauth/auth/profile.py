@@ -27,6 +27,7 @@ from fedauth.auth.settings import ProfileSettings
 from fedauth.auth.space import locate
 from fedauth.data import Recording
 from fedauth.errors import InputError, NotEnoughEvidenceError
+from fedauth.parallel import cores, in_parallel
 from fedauth.signals.channels import CHANNELS
 from fedauth.signals.windows import WINDOW
 
@@ -162,16 +163,12 @@ class Profile(Contents):
         if windows.shape[1:] != (WINDOW, CHANNELS) or not np.isfinite(windows).all():
             raise InputError(f"windows must be finite and (n, 150, 9); these are {windows.shape}")
         scores, covered = np.empty(len(windows), np.float32), np.ones(len(windows), bool)
-        for start in range(0, len(windows), _BATCH):
-            rows, kind = slice(start, start + _BATCH), self.encoder.settings
-            batch = windows[rows].astype(np.float32)
-            if enrolled := self.enrolled:
-                located = enrolled.space.locate(Description.of(batch, kind))
-                points = located.points(enrolled.embedding_share)
-                covered[rows] = enrolled.coverage.covers(located)
-            else:
-                points = locate(self.encoder, self.weights, extract(batch, kind), self.settings)
-            scores[rows] = self.classifier.scores(points)
+        batches = [slice(start, start + _BATCH) for start in range(0, len(windows), _BATCH)]
+        judged = in_parallel(
+            self._judge, (windows[rows] for rows in batches), cores() if batches[1:] else 1
+        )
+        for rows, found in zip(batches, judged, strict=True):
+            scores[rows], covered[rows] = found
         return scores, covered
 
     def verify(self, recordings: Iterable[Recording]) -> Decision:
@@ -214,6 +211,15 @@ class Profile(Contents):
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls(**vars(profile_file.read(path)))
+
+    def _judge(self, windows: Floats) -> tuple[Floats, Mask | bool]:
+        windows, kind = windows.astype(np.float32), self.encoder.settings
+        if not (enrolled := self.enrolled):
+            points = locate(self.encoder, self.weights, extract(windows, kind), self.settings)
+            return self.classifier.scores(points), True
+        located = enrolled.space.locate(Description.of(windows, kind))
+        points = located.points(enrolled.embedding_share)
+        return self.classifier.scores(points), enrolled.coverage.covers(located)
 
     def _evidence(self, recordings: Iterable[Recording], seconds: float) -> Evidence:
         seen, kind = self.enrolled.fingerprint if self.enrolled else None, self.encoder.settings

@@ -3,7 +3,6 @@
 Commands import the library inside their bodies, so that `--help` loads none of it.
 """
 
-import gc
 import importlib
 import sys
 
@@ -17,7 +16,6 @@ _COMMANDS = [
     *("simulate", "experiment", "examples", "new", "report", "audit", "serve", "join", "trustee"),
     *("enroll", "verify", "watch", "chain", "keys", "data", "pulse", "sherlock"),
 ]
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     help="Federated learning with signed updates, a quality gate and on-chain rewards.",
@@ -37,8 +35,6 @@ def main() -> None:
         command = _with_argument_help(typer.main.get_command(app))
         return command(prog_name="fedauth", standalone_mode=False) or 0
 
-    # Torch, Flower and web3 make a million objects, which each full collection would walk again.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     sys.exit(exit_status(run))
 
 
