@@ -99,6 +99,12 @@ def use_copies(copies: Mapping[Path, Path]) -> None:
     sys.path += sorted({str(copy.parent) for copy in copies.values()})
 
 
+def claim_neighbours(file: Path) -> None:
+    """Have this process import the modules that a user's file means, whenever it is asked to."""
+    with blaming(str(file)):
+        claim(_located(file))
+
+
 def user_class(spelling: str, base: type[Any]) -> Any:
     """Return the subclass of `base` that `file.py:Class` names."""
     found = user_object(spelling)
@@ -114,7 +120,7 @@ def user_object(spelling: str) -> Any:
     """Return whatever `file.py:name` names."""
     file, name = Path(spelling.partition(".py:")[0] + ".py"), spelling.rpartition(":")[2]
     fingerprint = _fingerprint(file)
-    claim(_neighbours(file))
+    claim_neighbours(file)
     if name not in (defined := _run(file, _located(file).resolve(), fingerprint)):
         raise InputError(f"{file} defines nothing named {name}")
     return defined[name]

@@ -10,16 +10,16 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import count, islice
 from multiprocessing.connection import wait
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from traceback import format_exc
 from typing import IO, Any, Self
 
-from fedauth.errors import FedauthError
+from fedauth.errors import FedauthError, StorageError
 from fedauth.parallel import in_parallel
 
 _JOBS_EACH = 3  # so that a worker has its next job while this process waits for a core
@@ -93,9 +93,9 @@ class Processes(Workers):
         for job in [*self._pending]:  # of a map whose reader gave up
             self._await(job)
         self._maps += 1
-        self._work.seek(0)
-        _Pickler(self._work, self._inherited).dump(work)
-        self._work.truncate()
+        with _writing(self._work) as file:
+            _Pickler(file, self._inherited).dump(work)
+            file.truncate()
         items = iter(items)
         for job in count(self._sent):
             for item in islice(items, len(self._slots) - len(self._pending)):
@@ -146,12 +146,25 @@ class Processes(Workers):
             self._report.write(word)
 
     def _put(self, job: int, value: object) -> None:
-        (slot := self._slots[job % len(self._slots)]).seek(0)
-        pickle.dump(value, slot, protocol=5)
+        with _writing(self._slots[job % len(self._slots)]) as file:
+            pickle.dump(value, file, protocol=5)
 
     def _get(self, job: int) -> Any:
         (slot := self._slots[job % len(self._slots)]).seek(0)
         return pickle.load(slot)
+
+
+@contextmanager
+def _writing(shared: IO[bytes]) -> Iterator[IO[bytes]]:
+    """From the start, and through a buffer of its own: only a buffered write is never short."""
+    try:
+        shared.seek(0)
+        with open(shared.fileno(), "wb", closefd=False) as file:
+            yield file
+    except OSError as error:
+        raise StorageError(
+            f"cannot pass on work through {gettempdir()}: {error.strerror}; set TMPDIR"
+        ) from None
 
 
 class _Pickler(pickle.Pickler):

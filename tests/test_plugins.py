@@ -96,3 +96,13 @@ def test_one_run_cannot_have_two_modules_of_one_name(tmp_path):
     assert len(plugins.fingerprints({"task": files["a"], "attack": files["c"]})) == 2
     with pytest.raises(InputError, match="both imported as next_door; rename one"):
         plugins.fingerprints({"task": files["a"], "attack": files["b"]})
+
+
+def test_one_files_neighbour_does_not_hide_a_library_from_another(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "mine.py").write_text("import colorsys")
+    (tmp_path / "a/colorsys.py").write_text("MINE = True")
+    found = [plugins.user_object(f"{tmp_path / name}/mine.py:colorsys") for name in "ab"]
+    assert [hasattr(module, "MINE") for module in found] == [True, False]

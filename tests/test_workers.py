@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
-from fedauth.errors import FedauthError, InputError
+from fedauth.errors import FedauthError, InputError, StorageError
 from fedauth.workers import Processes, open_workers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
@@ -66,3 +66,14 @@ def test_what_a_worker_prints_is_not_lost(capfd):
     with Processes(2, []) as pool:
         [*pool.map(print, ["loss 0.3"])]
     assert capfd.readouterr().out == "loss 0.3\n"
+
+
+def test_a_result_that_finds_no_room_is_an_error_that_names_the_folder():
+    resource = pytest.importorskip("resource")
+
+    def large(size):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**16, 2**16))
+        return bytes(size)
+
+    with Processes(2, [large]) as pool, pytest.raises(StorageError, match="set TMPDIR"):
+        [*pool.map(large, [2**17])]

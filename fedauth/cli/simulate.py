@@ -1,5 +1,6 @@
 """`fedauth simulate`: run the whole system on one machine."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -77,6 +78,8 @@ def simulate(
         if path in shipped("grid").values():
             raise InputError(f"{file} is a grid; run `fedauth experiment {file}`")
         scenario = load_scenario(path, asked)
+    if scenario.device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or the workers could not be processes
 
     from fedauth.app.report import write_report
     from fedauth.simulation import run

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from flwr.app import DEFAULT_TTL, Error, Message
 from flwr.serverapp import Grid
 
-from fedauth.errors import SignatureError
-from fedauth.flower_internals.core import SUPERLINK_NODE_ID, ErrorCode
+from fedauth.flower_internals.core import ErrorCode
 
 MEANWHILE = 1  # seconds between calls
 _SOONEST = 0.01  # seconds until the first look for replies
@@ -79,9 +78,3 @@ class StreamingGrid(Grid):
 def _gone(waiting: Waiting, connected: set[int]) -> Iterator[Message]:
     for name in [n for n, sent in waiting.items() if sent.metadata.dst_node_id not in connected]:
         yield Message(Error(ErrorCode.NODE_UNAVAILABLE, "it has gone"), reply_to=waiting.pop(name))
-
-
-def require_from_requester(message: Message) -> None:
-    """Flower lets a node write to any other whose id it knows."""
-    if message.metadata.src_node_id != SUPERLINK_NODE_ID:
-        raise SignatureError("the message is from another node, and not from the requester")

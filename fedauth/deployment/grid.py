@@ -29,6 +29,8 @@ from fedauth.flower_internals.superlink import (
     InMemoryGrid,
     InMemoryLinkState,
     LinkStateFactory,
+    NoObjectInStoreError,
+    ObjectTree,
     TaskType,
 )
 from fedauth.flower_internals.transport import (
@@ -56,6 +58,9 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
 
     def __init__(self, state_factory: LinkStateFactory) -> None:
         super().__init__(state_factory)
+        self._trees: dict[str, ObjectTree] = {}
+        """Of the messages that this grid has sent."""
+        vars(self.state.object_store)["get_object_tree"] = self._tree_of
         self.hidden: set[int] = set()
         """Nodes that are no devices."""
         self.allowance: float = math.inf
@@ -102,6 +107,7 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
     def end_exchange(self) -> None:
         """Flower would remember every message for good, so that it can be answered at any time."""
         self.credit.clear()
+        self._trees.clear()
         state = cast(InMemoryLinkState, self.state)
         state.delete_sessions_in_run(self.run.run_id)
         with state.lock_message_store:
@@ -112,11 +118,21 @@ class LinkGrid(StreamingGrid, InMemoryGrid):
     def _store_objects(self, message: Message) -> None:
         set_message_id(message, message.object_id)
         store, objects = self.state.object_store, get_all_nested_objects(message)
-        for name in store.preregister(self.run.run_id, get_object_tree(message)):
+        tree = self._trees[message.object_id] = get_object_tree(message)
+        for name in store.preregister(self.run.run_id, tree):
             store.put(name, objects[name].deflate())
         size = sum(len(store.get(name) or b"") + _FRAMING for name in objects)
         node = message.metadata.dst_node_id
         self.credit[node] = Credit(self._allowance_of(node), _DOWNLOADS * size)
+
+    def _tree_of(self, name: str) -> ObjectTree:
+        """Flower asks before it delivers a message, and drops one that has no tree.
+
+        It would deliver a node's message too, even to itself, and unfold a tree of any size for it.
+        """
+        if not (tree := self._trees.get(name)):
+            raise NoObjectInStoreError("a node's message to a node was dropped")
+        return tree
 
     def _allowance_of(self, node: int) -> float:
         return math.inf if node in self.hidden else self.allowance

@@ -15,7 +15,6 @@ from flwr.app import Context, Error, Message, RecordDict
 
 from fedauth.deployment.address import Address
 from fedauth.deployment.credentials import pinned
-from fedauth.deployment.exchange import require_from_requester
 from fedauth.errors import InputError, NetworkError
 from fedauth.flower_internals.core import ClientAppCallable, ErrorCode, set_message_id
 from fedauth.flower_internals.transport import (
@@ -118,7 +117,6 @@ class SuperNode:
         metadata = message.metadata
         context = Context(metadata.run_id, metadata.dst_node_id, {}, RecordDict(), {})
         try:
-            require_from_requester(message)
             return self._app(message, context)
         except Exception as error:
             # The reason stays here: it could name a file, or quote the owner's data.

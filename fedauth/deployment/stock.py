@@ -18,13 +18,16 @@ from flwr.serverapp import Grid
 
 from fedauth.deployment.calls import ReplayingTrustee
 from fedauth.deployment.exchange import StreamingGrid, Waiting
+from fedauth.errors import SignatureError
 from fedauth.federation.wrapped_grid import WrappedGrid
+from fedauth.flower_internals.core import SUPERLINK_NODE_ID
 from fedauth.flower_internals.transport import bytes_to_public_key, public_key_to_bytes
 from fedauth.ledger.records import Domain
 from fedauth.sharing.ring import subkey
 
 LOGIN = "login"  # the action of a query message, and the record in its reply
 RETRY = 30  # seconds until a node that failed to log in is asked again
+UNANSWERED = 120  # the same for one that has not answered, and may have lost the question
 _ECDSA = ec.ECDSA(hashes.SHA256())
 
 
@@ -61,7 +64,7 @@ class StockGrid(StreamingGrid, WrappedGrid):
         for node in connected:
             if self._next_try.get(node, now) <= now:
                 self._asked |= self.post([Message(RecordDict(), node, f"query.{LOGIN}")])
-                self._next_try[node] = math.inf
+                self._next_try[node] = now + UNANSWERED
         for reply in self.answers(self._asked):
             self._note(reply.metadata.src_node_id, reply)
         return {key: node for node, key in self._keys.items() if node in connected}
@@ -73,7 +76,7 @@ class StockGrid(StreamingGrid, WrappedGrid):
                 with suppress(InvalidSignature, TypeError, ValueError):
                     key = bytes_to_public_key(written)
                     key.verify(signature, _challenge(self._domain, node), _ECDSA)
-                    self._keys[node] = public_key_to_bytes(key)
+                    self._keys[node], self._next_try[node] = public_key_to_bytes(key), math.inf
                     return
         self._next_try[node] = time.monotonic() + RETRY
         logging.getLogger(__name__).warning("node %d did not log in; its own log says why", node)
@@ -95,6 +98,12 @@ class StockLink:
     def admit(self, keys: Iterable[ec.EllipticCurvePublicKey]) -> None:
         """Talk to exactly these devices."""
         self.grid.admitted = set(map(public_key_to_bytes, keys))
+
+
+def require_from_requester(message: Message) -> None:
+    """A stock SuperLink lets a node write to any other whose id it knows."""
+    if message.metadata.src_node_id != SUPERLINK_NODE_ID:
+        raise SignatureError("the message is from another node, and not from the requester")
 
 
 def _challenge(domain: Domain, node: int) -> bytes:

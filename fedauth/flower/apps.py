@@ -13,8 +13,7 @@ from flwr.common import log
 from flwr.serverapp import Grid, ServerApp
 
 from fedauth.deployment.calls import TRUSTEE
-from fedauth.deployment.exchange import require_from_requester
-from fedauth.deployment.stock import LOGIN
+from fedauth.deployment.stock import LOGIN, require_from_requester
 from fedauth.errors import InputError
 from fedauth.federation.messages import ROLL_CALL
 from fedauth.flower.run_config import RunConfig

@@ -48,7 +48,8 @@ def open_engine(
         with engine(nodes, published) as grid:  # its own threads would not survive a fork
             yield grid, threads
         return
-    devices, on_cpu = Devices(nodes), scenario.device == "cpu"
-    opening = open_workers(scenario.cores, devices, validator) if on_cpu else nullcontext(threads)
+    # Once torch has seen a GPU, it takes no gradient in a forked process, not even on the CPU.
+    devices, forks = Devices(nodes), not torch.accelerator.is_available()
+    opening = open_workers(scenario.cores, devices, validator) if forks else nullcontext(threads)
     with opening as workers:
         yield EngineGrid(nodes, published, partial(devices.train_on, workers)), workers

@@ -134,25 +134,30 @@ def open_pool[Item, Result](
 ) -> Iterator[Pool[Item, Result]]:
     """Yield up to `most` workers of the Ray that is open, with the files that `settings` name."""
     place: Callable[[], AbstractContextManager[Path]]
+    files = {file for each in settings for file in plugins.sources(each)}
     with ExitStack() as stack:
         if joining.cluster_address():
-            secret, files = secrets.token_hex(), {f for s in settings for f in plugins.sources(s)}
+            secret = secrets.token_hex()
             code = {file: Parcel.of(file.resolve().name, plugins.modules(file)) for file in files}
             place = partial(_on_a_node, secret, code)
             stack.callback(joining.on_every_node, partial(remove_shared_folder, secret))
         else:
             place = partial(_on_this_machine, stack.enter_context(scratch_folder()))
-        pool = Pool[Item, Result](partial(_at_work, place, Shipped(prepare)), most)
+        pool = Pool[Item, Result](partial(_at_work, place, files, Shipped(prepare)), most)
         stack.callback(pool.close)
         yield pool
 
 
 @contextmanager
 def _at_work[Item, Result](
-    place: Callable[[], AbstractContextManager[Path]], prepare: Shipped[Prepare[Item, Result]]
+    place: Callable[[], AbstractContextManager[Path]],
+    files: Iterable[Path],
+    prepare: Shipped[Prepare[Item, Result]],
 ) -> Iterator[Callable[[Item], Result]]:
     with place() as scratch:
-        work = prepare()(scratch)  # it may hold users' classes, so their files come first
+        for file in files:  # first, since `prepare` may hold users' classes
+            plugins.claim_neighbours(file)
+        work = prepare()(scratch)
         with one_thread():
             yield work
 

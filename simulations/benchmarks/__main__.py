@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,8 @@ parser.add_argument(
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"), metavar="DIR")
 options = parser.parse_args()
 
+if "gpu" not in options.names:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # as `fedauth simulate` does, so that it can fork
 where = machine()
 print(", ".join(f"{key} {value}" for key, value in where.items()))
 for name in options.names or NAMES:

@@ -341,18 +341,20 @@ def test_only_the_first_reply_of_the_node_that_was_asked_counts(link):
     link.admit([ADA.public_key()])
 
 
-def test_a_node_declines_a_message_from_another_node(link, caplog):
+@pytest.mark.parametrize("to_itself", [False, True])
+def test_no_node_is_given_a_message_from_a_node(link, to_itself):
     link.admit([ADA.public_key(), BEN.public_key()])
     with connected(link) as ada, connected(link, BEN) as ben:
         replies = link.grid.send_and_receive(to_every_node(link, [1.0]), timeout=0)
         assert ada.answer()
+        sender = ada if to_itself else ben
         forged = Message(
             RecordDict({"arrays": pack({"a": np.ones(1)})}), ada._node.node_id, "train"
         )
-        vars(forged.metadata)["_src_node_id"] = ben._node.node_id
-        ben._send(ben._node, forged)
-        assert ada.answer()
-        assert "not from the requester" in caplog.text
+        vars(forged.metadata)["_src_node_id"] = sender._node.node_id
+        sender._send(sender._node, forged)
+        assert link.grid.state.get_messages(dst_node_id=ada._node.node_id)
+        assert not ada.answer()
         assert len([*replies]) == 1
     link.admit([ADA.public_key()])
 

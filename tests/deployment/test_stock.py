@@ -6,13 +6,13 @@ from unittest.mock import patch
 
 import pytest
 from coincurve import PublicKey
-from flwr.app import Message
+from flwr.app import Message, RecordDict
 
 from fedauth.app.results import Results
 from fedauth.deployment import stock
 from fedauth.deployment.credentials import login_key, node_key
 from fedauth.deployment.stock import StockLink, log_in
-from fedauth.errors import InputError, NetworkError
+from fedauth.errors import InputError, NetworkError, SignatureError
 from fedauth.federation.local_grid import LocalGrid, partition_of
 from fedauth.federation.sealing import grading
 from fedauth.flower.project import write_project
@@ -71,6 +71,23 @@ def test_a_node_that_failed_to_log_in_is_asked_again(monkeypatch):
     link = StockLink(LocalGrid(lambda message, _: log_in(message, keys.pop(), TASK), 1), TASK)
     link.admit([login_of("ada")])
     assert [len(link.grid.get_node_ids()) for _ in range(3)] == [0, 1, 1]
+
+
+def test_a_node_that_lost_the_question_is_asked_again(monkeypatch):
+    monkeypatch.setattr(stock, "UNANSWERED", 0)
+    inner = LocalGrid(lambda message, _: log_in(message, node_key(key_of("ada"), TASK), TASK), 1)
+    (link := StockLink(inner, TASK)).admit([login_of("ada")])
+    with patch.object(inner, "push_messages", lambda messages: ["lost"]):
+        assert not link.grid.get_node_ids()
+    assert link.grid.get_node_ids() == inner.get_node_ids()
+
+
+def test_a_party_declines_a_message_from_another_node():
+    LocalGrid(None, 1)  # it makes this process the requester
+    stock.require_from_requester(message := Message(RecordDict(), 2, "train"))
+    vars(message.metadata)["_src_node_id"] = 3
+    with pytest.raises(SignatureError, match="not from the requester"):
+        stock.require_from_requester(message)
 
 
 @pytest.mark.slow

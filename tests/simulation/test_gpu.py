@@ -32,6 +32,12 @@ def test_a_gpu_that_cannot_be_used_is_refused_at_once(tmp_path, monkeypatch, eng
     assert not (tmp_path / "run").exists()
 
 
+def test_no_worker_is_forked_where_torch_can_see_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    monkeypatch.delattr("os.fork", raising=False)
+    assert simulate(digits(workers=2, rounds=1), tmp_path).updates["valid"].any()
+
+
 @needs_gpu
 @pytest.mark.parametrize("attack", [{}, {"attack": "sign-flip", "attackers": 0.25}])
 @pytest.mark.parametrize("scenario", [small, digits])
