@@ -1,5 +1,6 @@
 """Federated averaging in pfl-research, and the ways in which it can be launched."""
 
+import asyncio
 import os
 import socket
 import time
@@ -57,6 +58,7 @@ def train(
             return False, Metrics()
 
     data, ends = [*map(Dataset, held)], []
+    asyncio.set_event_loop(asyncio.new_event_loop())  # it expects one, as older Pythons made
     np.random.seed(0)  # noqa: NPY002 (pfl's workers must draw the same cohorts from it)
     sampler = get_user_sampler("minimize_reuse", [*range(len(data))])
     devices = FederatedDataset(data.__getitem__, sampler)
